@@ -1,0 +1,1 @@
+"""Small, readable feature sets for text classification, on Spark."""

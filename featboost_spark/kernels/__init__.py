@@ -1,0 +1,1 @@
+"""Algorithms over Arrow, NumPy and SciPy arrays. No Spark."""

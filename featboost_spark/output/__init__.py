@@ -1,0 +1,1 @@
+"""Feature sets, saved models and the report."""

@@ -1,0 +1,1 @@
+"""Each stage's settings, with their ranges. No Spark and no NumPy."""

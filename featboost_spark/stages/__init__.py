@@ -1,0 +1,1 @@
+"""One pyspark.ml Estimator or Transformer for each step."""

@@ -1,0 +1,1 @@
+"""Tokeniser, tagger and chunker over Arrow arrays. No Spark."""
