@@ -1,0 +1,103 @@
+"""Numbering of distinct strings inside compiled scans, and its result as Arrow arrays.
+
+A scan writes a string at the end of the pool and calls `intern`, which keeps it only if it is new.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from featboost_spark.kernels.compiled import inlined
+
+_FIRST_SLOTS = 256
+_STRING_LISTS = pa.list_(pa.dictionary(pa.int32(), pa.string()))
+
+
+class Interner(NamedTuple):
+    """String i is pool[offsets[i]:offsets[i + 1]]. Only the used part of each array is touched."""
+
+    pool: np.ndarray
+    offsets: np.ndarray
+    hashes: np.ndarray
+    slots: np.ndarray  # An open-addressed table of string numbers; -1 is free.
+    sizes: np.ndarray  # The strings so far, and the slots in use.
+
+
+def new_interner(most_bytes: int, most_strings: int) -> Interner:
+    slots = np.empty(8 * most_strings + _FIRST_SLOTS, np.int32)
+    slots[:_FIRST_SLOTS] = -1
+    offsets = np.empty(most_strings + 1, np.int32)
+    offsets[0] = 0
+    pool, hashes = np.empty(most_bytes, np.uint8), np.empty(most_strings, np.uint32)
+    return Interner(pool, offsets, hashes, slots, np.array([0, _FIRST_SLOTS], np.int64))
+
+
+def interner_for_tokens(text_bytes: int) -> Interner:
+    """Room for any tokens of a text: lower case is up to half as long again."""
+    return new_interner(2 * text_bytes + 8, text_bytes // 2 + 256)
+
+
+@inlined
+def pool_end(interner: Interner) -> int:
+    """Where the next string is to be written."""
+    return np.int64(interner.offsets[interner.sizes[0]])  # type: ignore[return-value]
+
+
+@inlined
+def intern(interner: Interner, end: int) -> int:
+    """The number of the string that lies between `pool_end` and `end`."""
+    pool, offsets, hashes, slots, sizes = interner
+    count, mask = sizes[0], sizes[1] - 1
+    start = offsets[count]
+    mixed = np.uint64(0)
+    for at in range(start, end):
+        mixed = (mixed + pool[np.uint64(at)] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    digest = np.uint32(mixed >> np.uint64(32))
+    slot = digest & mask
+    number = slots[slot]
+    while number >= 0:
+        if hashes[number] == digest and offsets[number + 1] - offsets[number] == end - start:
+            shift, difference = offsets[number] - start, 0
+            for at in range(start, end):
+                difference |= pool[np.uint64(at)] ^ pool[np.uint64(at + shift)]
+                if difference:
+                    break
+            if not difference:
+                break
+        slot = (slot + 1) & mask
+        number = slots[slot]
+    if number < 0:
+        number = count
+        slots[slot], hashes[count], offsets[count + 1], sizes[0] = count, digest, end, count + 1
+        if 4 * count > mask:
+            mask = 2 * mask + 1
+            sizes[1] = mask + 1
+            for slot in range(mask + 1):
+                slots[slot] = -1
+            for earlier in range(count + 1):
+                slot = hashes[earlier] & mask
+                while slots[slot] >= 0:
+                    slot = (slot + 1) & mask
+                slots[slot] = earlier
+    return number
+
+
+def _int32_array(values: np.ndarray) -> pa.Int32Array:
+    # pa.array would import pandas, which costs more than most scans.
+    return pa.Array.from_buffers(pa.int32(), len(values), [None, pa.py_buffer(values)])
+
+
+def distinct_strings(interner: Interner) -> pa.StringArray:
+    offsets = interner.offsets[: interner.sizes[0] + 1].copy()
+    data = interner.pool[: offsets[-1]].copy()
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def string_lists(interner: Interner, numbers: np.ndarray, offsets: np.ndarray) -> pa.ListArray:
+    """List i holds the strings numbers[offsets[i]:offsets[i + 1]]. Both arrays are int32."""
+    indices = _int32_array(numbers[: offsets[-1]].copy())
+    values = pa.DictionaryArray.from_arrays(indices, distinct_strings(interner), safe=False)
+    buffers = [None, pa.py_buffer(offsets)]
+    return pa.Array.from_buffers(_STRING_LISTS, len(offsets) - 1, buffers, children=[values])
