@@ -55,6 +55,14 @@ def test_listing_is_recursive_sorted_and_keeps_odd_names(root, tmp_path):
     assert (root / "missing").files() == (root / "z").children() == []
 
 
+def test_names_with_colons_are_read_locally_and_refused_clearly_by_hadoop(spark, tmp_path):
+    (tmp_path / "http:^^page").write_bytes(b"text")
+    (file,) = Location.of(tmp_path).files()
+    assert (file.relative, file.location.read_bytes()) == ("http:^^page", b"text")
+    with pytest.raises(FeatBoostError, match="Rename the file"):
+        mount(spark, tmp_path).files()
+
+
 def test_globs_match_unless_the_path_exists(root):
     for name in ["a1.csv", "a[1].csv", "b2.csv", "c.txt"]:
         (root / name).write_bytes(b"")

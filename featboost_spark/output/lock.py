@@ -69,7 +69,11 @@ class WriterLock:
         self._released.set()
         self._heart.join()
         if self.is_held():
-            self._folder.delete()
+            own = self._folder / str(self._latest())
+            # The moment that its own claim is gone, the folder may be the next writer's.
+            for file in sorted(self._folder.children(), key=lambda file: file == own):
+                file.delete()
+            self._folder.delete_if_empty()
 
     def _latest(self) -> int:
         names = (child.name for child in self._folder.children())

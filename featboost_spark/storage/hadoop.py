@@ -26,11 +26,17 @@ def default_is_local(context: Any) -> bool:
 @contextmanager
 def _as_os_error(path: str) -> Iterator[None]:
     from py4j.protocol import Py4JJavaError
+    from pyspark.errors import PySparkException
 
     try:
         yield
-    except Py4JJavaError as error:
-        cause = error.java_exception.toString().splitlines()[0]
+    except (Py4JJavaError, PySparkException) as error:
+        cause = str(getattr(error, "java_exception", error)).partition("\n")[0]
+        if "Relative path in absolute URI" in cause:
+            raise FeatBoostError(
+                f"Hadoop cannot handle the ':' in a file name at {path} ({cause}). "
+                "Rename the file, or give a local path."
+            ) from None
         kind = next((kind for name, kind in _JAVA_ERRORS.items() if name in cause), OSError)
         raise kind(f"{path}: {cause}") from None
 
@@ -50,7 +56,7 @@ class HadoopLocation(Location):
                 path = path_class(text) if SCHEME.match(text) else path_class(None, None, text)
                 system = path.getFileSystem(context._jsc.hadoopConfiguration())
                 return cls(system.makeQualified(path).toString(), context, system, path_class)
-        except Exception as error:
+        except OSError as error:
             raise FeatBoostError(
                 f"Spark cannot reach {error}. Check the path and its file system's connector."
             ) from None
