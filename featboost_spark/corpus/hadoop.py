@@ -1,0 +1,123 @@
+"""Files on any other Hadoop file system. Spark's readers fetch the bytes for the same parsers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyspark import RDD, SparkContext
+
+from featboost_spark.corpus import frames, partitions, streams
+from featboost_spark.corpus.documents import Records, evenly_sized
+from featboost_spark.corpus.folders import Folder
+from featboost_spark.corpus.formats.base import Span
+from featboost_spark.corpus.formats.columnar import Columnar
+from featboost_spark.corpus.formats.lines import LineLayout
+from featboost_spark.corpus.hadoop_lines import read_lines
+from featboost_spark.corpus.tables import TableFile, TableSet
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.storage import FileInfo
+from featboost_spark.text.markup import MAX_DOCUMENT_BYTES
+
+WHOLE_FILE_BYTES = 32_000_000
+
+# Spark's readers pass over these names, or take them for lists.
+_AWKWARD_PATH = re.compile(r"/[_.][^/]*$|/[^/]*:[^/]*$|,")
+_GLOB_CHARACTER = re.compile(r"[*?\[\]{}\\]")
+_Fetched = tuple[Any, bytes]
+
+
+def read_folder(context: SparkContext, files: list[FileInfo], folder: Folder) -> RDD[pa.Table]:
+    weight = sum(min(file.size, MAX_DOCUMENT_BYTES) + partitions.FILE_WEIGHT for file in files)
+    fetched = _whole_files(context, [(file, file.relative) for file in files], weight)
+    return partitions.balanced(fetched.mapPartitions(partial(_parse_documents, folder)), weight)
+
+
+def _parse_documents(folder: Folder, files: Iterable[_Fetched]) -> Iterator[pa.Table]:
+    openers = ((relative, partial(streams.in_memory, data)) for relative, data in files)
+    return evenly_sized(folder.read(openers))
+
+
+def read_tables(context: SparkContext, found: TableSet) -> RDD[pa.Table]:
+    schema = found.schema
+    whole, parts = [], []
+    columnar = defaultdict(list)
+    for file, table in zip(found.files, found.tables, strict=True):
+        layout = table.layout
+        if file.size <= WHOLE_FILE_BYTES or not isinstance(layout, Columnar | LineLayout):
+            whole.append((file, table))
+        elif _AWKWARD_PATH.search(file.location.path.replace(",", "")):
+            raise FeatBoostError(
+                f"Spark cannot read {file.location} in parts, since its name begins with _ or . "
+                "or holds a colon. Rename the file."
+            )
+        elif isinstance(layout, Columnar):
+            kinds = tuple((name, layout.types[name]) for name in table.stored_names)
+            columnar[layout.description.lower(), kinds].append((file, table))
+        else:
+            parts.append(read_lines(context, _escaped(file.location.path), table, layout, schema))
+    for (format_name, _), members in columnar.items():
+        parts.append(_read_columnar(context, format_name, members, schema))
+    if whole:
+        weight = sum(table.layout.weight + partitions.FILE_WEIGHT for _, table in whole)
+        tables = _whole_files(context, whole, weight).mapPartitions(partial(_parse_tables, schema))
+        heaviest = max(table.layout.weight for _, table in whole)
+        parts.append(partitions.balanced(tables, weight, heaviest))
+    return context.union(parts) if len(parts) > 1 else parts[0]
+
+
+def _parse_tables(schema: pa.Schema, files: Iterable[_Fetched]) -> Iterator[pa.Table]:
+    return evenly_sized(
+        documents
+        for table, data in files
+        for documents in table.read(streams.in_memory(data), Span(), schema)
+    )
+
+
+def _whole_files(
+    context: SparkContext, files: list[tuple[FileInfo, Any]], weight: int
+) -> RDD[_Fetched]:
+    """Each file's bytes, beside the value that came with it."""
+    count = partitions.count_for(context, weight)
+    ordinary, by_driver = {}, []
+    for file, value in files:
+        oversized = isinstance(value, str) and file.size > MAX_DOCUMENT_BYTES
+        if oversized or not file.size or _AWKWARD_PATH.search(file.location.path):
+            by_driver.append(
+                (value, file.location.read_bytes(0, MAX_DOCUMENT_BYTES + 1 if oversized else None))
+            )
+        else:
+            ordinary[file.location.path] = value
+    parts = [context.parallelize(by_driver, min(count, len(by_driver)))] if by_driver else []
+    if ordinary:
+        values = context.broadcast(ordinary)
+        fetched = context.binaryFiles(",".join(map(_escaped, ordinary)), count)
+        parts.append(fetched.map(lambda pair: (values.value[pair[0]], pair[1])))
+    return context.union(parts) if len(parts) > 1 else parts[0]
+
+
+def _escaped(path: str) -> str:
+    return _GLOB_CHARACTER.sub(r"\\\g<0>", path)
+
+
+def _read_columnar(
+    context: SparkContext,
+    format_name: str,
+    members: list[tuple[FileInfo, TableFile]],
+    schema: pa.Schema,
+) -> RDD[pa.Table]:
+    from pyspark.sql.functions import col
+
+    tables = {file.location.path: table for file, table in members}
+    reader = frames.session_of(context).read.option("recursiveFileLookup", "true")
+    frame = reader.load([_escaped(path) for path in tables], format_name)
+    place = col("_metadata.file_path"), col("_metadata.file_block_start")
+    runs, weights = frames.numbered_records(frame, members[0][1].stored_names, *place)
+
+    def documents(part: Iterable[tuple[str, Records]]) -> Iterator[pa.Table]:
+        return evenly_sized(tables[unquote(uri)].documents(run, schema) for uri, run in part)
+
+    return partitions.balanced(runs.mapPartitions(documents), sum(weights), max(weights))
