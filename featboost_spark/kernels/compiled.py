@@ -26,3 +26,13 @@ def inlined(function: Callable[..., Any]) -> Any:
 def vectorised(function: Callable[..., Any]) -> Any:
     """Like `compiled`, and the compiler may reorder floating-point sums."""
     return compiled(function, fastmath=_REORDERING)
+
+
+def warm_up() -> None:
+    """Do the set-up that numba otherwise does at a process's first compiled call."""
+    _nothing()
+
+
+@compiled
+def _nothing() -> None:
+    pass

@@ -1,0 +1,7 @@
+"""Settings of PCA."""
+
+from featboost_spark.settings.base import Settings
+
+
+class PcaSettings(Settings):
+    pass

@@ -1,0 +1,67 @@
+"""Settings of the stages that turn text into terms and terms into a matrix."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, StrictInt, model_validator
+
+from featboost_spark.settings.base import Settings
+
+DocumentCount = Annotated[StrictInt, Field(ge=1)] | Annotated[float, Field(ge=0, le=1)]
+Length = Annotated[int, Field(ge=1, le=8)]
+
+
+class TokenSettings(Settings):
+    style: Literal["plain", "rich"] = "plain"
+    """"plain" is scikit-learn's tokens; "rich" adds single letters, !, ? and emoji, and splits
+    scripts that have no spaces."""
+    lowercase: bool = True
+    """Fold letter case."""
+    stop_words: Literal["english"] | list[str] = []  # noqa: RUF012
+    """Words to drop: a list, or "english" for scikit-learn's."""
+    fields: list[Literal["title", "headings", "links"]] = []  # noqa: RUF012
+    """Parts of an HTML page whose words count a second time, as in `title:word`."""
+
+
+class PhraseSettings(Settings):
+    weights: str | None = None
+    """A file from `featboost train-chunker`, in place of the shipped weights."""
+
+
+class TermSettings(Settings):
+    ngram_range: tuple[Length, Length] = (1, 1)
+    """The shortest and longest runs of words."""
+    char_ngram_range: tuple[Length, Length] | None = None
+    """The shortest and longest runs of characters within a word; its edges count as one each."""
+    min_df: DocumentCount = 1
+    """Least number, or share, of documents that hold a term."""
+    max_df: DocumentCount = 1.0
+    """Greatest number, or share, of documents that hold a term."""
+    max_features: PositiveInt = 1_000_000
+    """Keep at most this many terms, the most frequent."""
+    binary: bool = False
+    """Count a term once in a document."""
+    sublinear_tf: bool = False
+    """Use 1 + log(count)."""
+    use_idf: bool = True
+    """Multiply by the inverse document frequency."""
+    smooth_idf: bool = True
+    """Add one to each document count in the inverse document frequency."""
+    norm: Literal["l1", "l2", "max"] | None = "l2"
+    """What each row is divided by."""
+    dtype: Literal["float32", "float64"] = "float64"
+    """Precision of the values."""
+
+    @model_validator(mode="after")
+    def _ranges_ascend(self) -> Self:
+        for name in ("ngram_range", "char_ngram_range"):
+            low, high = getattr(self, name) or (0, 0)
+            if low > high:
+                raise ValueError(f"{name} must give the shorter length first")
+        return self
+
+
+class EntitySettings(Settings):
+    min_df: DocumentCount = 2
+    """Least number, or share, of documents that hold an entity."""
+    max_features: PositiveInt = 100_000
+    """Keep at most this many entities, the most frequent."""

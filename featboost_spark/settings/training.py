@@ -1,0 +1,7 @@
+"""Settings of the classifiers."""
+
+from featboost_spark.settings.base import Settings
+
+
+class TrainingSettings(Settings):
+    pass

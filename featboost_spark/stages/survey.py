@@ -1,0 +1,158 @@
+"""The first pass over a corpus: what it holds, and whether a run on it makes sense."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import RDD
+
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.kernels.block import HASH, ID, TEST, TRAIN, UNIT, Block, stack
+from featboost_spark.kernels.hashing import bucket, hash_strings, string_bytes
+from featboost_spark.kernels.holdout import BINS, holdout_bins
+from featboost_spark.settings.limits import MAX_CLASSES
+from featboost_spark.stages.arranging import Size
+from featboost_spark.stages.blocks import Blocks
+from featboost_spark.stages.exchange import gather, ordered_reduce
+
+LABEL_TEXT = "_label"
+EXAMPLES = 20
+_NEARLY_ALL = 0.9
+
+
+class Intake(NamedTuple):
+    """One table of the corpus: its rows by role, and those that could not be read."""
+
+    pieces: list[Block]
+    skipped: pa.Table
+    has_split: bool
+    has_groups: bool
+
+
+@dataclass(frozen=True)
+class Survey:
+    pool: Size = field(default_factory=Size)
+    test: Size = field(default_factory=Size)
+    empty: int = 0
+    labels: Counter[str] = field(default_factory=Counter)  # Cut short past MAX_CLASSES.
+    bins: dict[str, np.ndarray] = field(default_factory=dict)  # A label's rows by hold-out bin.
+    skipped: Counter[str] = field(default_factory=Counter)
+    skipped_examples: tuple[tuple[str, str], ...] = ()
+    has_split: bool = False
+    has_groups: bool = False
+    columns: dict[str, Any] = field(default_factory=dict)  # Each block column, without rows.
+
+    def __add__(self, other: "Survey") -> "Survey":
+        labels = list(self.bins | other.bins)[: MAX_CLASSES + 1]
+        return Survey(
+            self.pool + other.pool,
+            self.test + other.test,
+            self.empty + other.empty,
+            Counter(dict((self.labels + other.labels).most_common(MAX_CLASSES + 1))),
+            {label: self.bins.get(label, 0) + other.bins.get(label, 0) for label in labels},  # type: ignore[misc]
+            self.skipped + other.skipped,
+            tuple(sorted(self.skipped_examples + other.skipped_examples)[:EXAMPLES]),
+            self.has_split or other.has_split,
+            self.has_groups or other.has_groups,
+            other.columns | self.columns,
+        )
+
+    @property
+    def read(self) -> int:
+        return self.pool.rows + self.test.rows
+
+    def label_counts(self) -> tuple[pa.StringArray, np.ndarray]:
+        """The sorted labels of the rows that may be trained on, and their counts by bin."""
+        sampled = self.labels.total()
+        if sampled >= EXAMPLES and len(self.labels) > _NEARLY_ALL * sampled:
+            raise FeatBoostError(
+                f"The label column is nearly all distinct ({len(self.labels):,} values in "
+                f"{sampled:,} rows looked at), like an id or a text. Name the classes with --label."
+            )
+        if len(self.labels) > MAX_CLASSES:
+            raise FeatBoostError(
+                f"The label column has over {MAX_CLASSES:,} classes, which is the limit. "
+                "Merge the rare ones, or name another column with --label."
+            )
+        labels = sorted(self.bins)
+        counts = np.array([self.bins[label] for label in labels], np.int64).reshape(-1, BINS)
+        return pa.array(labels, pa.string()), counts
+
+
+def survey_of(intakes: RDD, max_unreadable: float) -> Survey:
+    def survey_partition(partition: int, arrivals: Iterable[Intake]) -> list[tuple[int, Survey]]:
+        return [(partition, sum(map(_survey, arrivals), Survey()))]
+
+    surveys = intakes.mapPartitionsWithIndex(survey_partition)
+    survey = ordered_reduce(surveys, Survey.__add__) or Survey()
+    skipped = survey.skipped.total()
+    if skipped > max_unreadable * (survey.read + skipped):
+        source, reason = survey.skipped_examples[0]
+        raise FeatBoostError(
+            f"{skipped:,} of {survey.read + skipped:,} rows are unreadable, over the "
+            f"{100 * max_unreadable:g}% allowed; one is {source} ({reason}). "
+            "Mend them, or allow more with --set max_unreadable=SHARE."
+        )
+    if not survey.read:
+        raise FeatBoostError("The corpus is empty: it holds no documents.")
+    return survey
+
+
+def _survey(intake: Intake) -> Survey:
+    skipped = intake.skipped
+    examples = skipped.sort_by("source").slice(0, EXAMPLES).to_pylist()
+    survey = Survey(
+        skipped=Counter(skipped["reason"].to_pylist()),
+        skipped_examples=tuple((row["source"], row["reason"]) for row in examples),
+        has_split=intake.has_split,
+        has_groups=intake.has_groups,
+    )
+    return sum(map(_survey_piece, intake.pieces), survey)
+
+
+def _survey_piece(piece: Block) -> Survey:
+    lengths = np.diff(string_bytes(piece["text"].field("text"))[1])
+    size = Size(len(piece), int(lengths.sum()))
+    found: dict[str, Any] = {"test" if piece.role == TEST else "pool": size}
+    if piece.role == TRAIN:
+        labels = piece[LABEL_TEXT].dictionary_encode()
+        names = labels.dictionary[: MAX_CLASSES + 1].to_pylist()
+        cells = labels.indices.to_numpy().astype(np.int64) * BINS + holdout_bins(piece[UNIT])
+        counts = np.bincount(cells[cells < len(names) * BINS], minlength=len(names) * BINS)
+        counts = counts.astype(np.int32).reshape(-1, BINS)
+        found["bins"] = dict(zip(names, counts, strict=True))
+        found["labels"] = Counter(dict(zip(names, counts.sum(axis=1).tolist(), strict=True)))
+    columns = piece.take(np.zeros(0, np.int64)).columns
+    return Survey(empty=int((lengths == 0).sum()), columns=columns, **found)
+
+
+def find_repeats(data: Blocks) -> dict[str, Any]:
+    """Ids that occur more than once, and test rows whose text is also a training row's."""
+    parts = data.rdd.getNumPartitions()
+
+    def scatter(block: Block) -> Iterator[tuple[int, tuple[str, Any]]]:
+        for part, rows in block.select(ID).split(bucket(hash_strings(block[ID]), parts)):
+            yield part, (ID, rows[ID])
+        for part, rows in block.select(HASH).split(bucket(block[HASH], parts)):
+            yield part, (block.role, rows[HASH])
+
+    def count(arrivals: list[tuple[str, Any]]) -> tuple[int, list[str], int]:
+        def every(kind: str, nothing: Any) -> Any:
+            return stack([nothing, *(column for sent, column in arrivals if sent == kind)])
+
+        ids, copies = pc.value_counts(every(ID, pa.array([], pa.string()))).flatten()
+        repeated = ids.filter(pc.greater(copies, 1)).sort()
+        train, test = (every(role, np.zeros(0, np.uint64)) for role in (TRAIN, TEST))
+        return len(repeated), repeated[:EXAMPLES].to_pylist(), int(np.isin(test, train).sum())
+
+    counted = gather(data.rdd.flatMap(scatter), parts).values().map(count).collect()
+    repeated, examples, shared = zip(*counted, strict=True)
+    return {
+        "repeated_ids": sum(repeated),
+        "repeated_id_examples": sorted(id_ for some in examples for id_ in some)[:EXAMPLES],
+        "test_texts_in_train": sum(shared),
+    }

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.stages.terms import EntityVectorizer, TermVectorizer
+from featboost_spark.stages.tokens import WordTokenizer
+
+WORDS = ["the", "tram", "Naïve", "straße", "поезд", "x", "late", "42", "again", "bins", "running"]
+
+
+@pytest.fixture(scope="module")
+def texts():
+    random = np.random.default_rng(0)
+    shares = 1 / np.arange(1, len(WORDS) + 1)
+    return [
+        " ".join(random.choice(WORDS, random.integers(0, 12), p=shares / shares.sum()))
+        for _ in range(80)
+    ]
+
+
+def by_name(model, frame):
+    rows = np.array([row.features.toArray() for row in model.transform(frame).collect()])
+    names = model.step.features["name"].to_pylist()
+    return sorted(names), rows[:, np.argsort(names)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"ngram_range": (1, 3), "min_df": 2, "sublinear_tf": True, "max_df": 0.5},
+        {"ngram_range": (2, 2), "binary": True, "norm": "l1", "smooth_idf": False},
+        {"use_idf": False, "norm": None, "max_features": 3, "min_df": 0.1},
+        {"stop_words": "english", "ngram_range": (1, 2)},
+    ],
+)
+def test_values_equal_scikit_learns(spark, texts, options):
+    reference = TfidfVectorizer(**options)
+    expected = reference.fit_transform(texts).toarray()
+    options = dict(options)
+    tokenizer = WordTokenizer(stopWords=options.pop("stop_words", []))
+    frame = tokenizer.transform(spark.createDataFrame([(text,) for text in texts], ["text"]))
+    model = TermVectorizer(TermVectorizer.settings_class(**options)).fit(frame)
+    names, rows = by_name(model, frame)
+    assert names == list(reference.get_feature_names_out())
+    np.testing.assert_allclose(rows, expected, atol=1e-12)
+
+
+def test_character_ngrams_equal_a_plain_enumeration(spark, texts):
+    def terms(words):
+        for word in words:
+            yield word
+            padded = f"<{word}>"
+            for length in (3, 4):
+                for first in range(len(padded) - length + 1 if length < len(padded) else 0):
+                    yield f"*{padded[first : first + length]}*".replace("*<", "").replace(">*", "")
+
+    tokens = [text.split() for text in texts]
+    reference = TfidfVectorizer(analyzer=terms)
+    expected = reference.fit_transform(tokens).toarray()
+    frame = spark.createDataFrame([(words,) for words in tokens], "tokens array<string>")
+    names, rows = by_name(TermVectorizer(charNgramRange=(3, 4)).fit(frame), frame)
+    assert names == list(reference.get_feature_names_out())
+    np.testing.assert_allclose(rows, expected, atol=1e-12)
+
+
+def test_entity_rows_are_divided_by_their_largest_count(spark):
+    phrases = [(["bus", "bus", "red door", "once"],), (["red door", "bus"],), ([],), (None,)]
+    frame = spark.createDataFrame(phrases, "phrases array<string>")
+    names, rows = by_name(EntityVectorizer().fit(frame), frame)
+    assert names == ["bus", "red door"]
+    assert rows.tolist() == [[1, 0.5], [1, 1], [0, 0], [0, 0]]
+
+
+def test_a_corpus_with_no_term_in_common_is_refused(spark):
+    frame = spark.createDataFrame([(["one"],), (["two"],)], "phrases array<string>")
+    with pytest.raises(FeatBoostError, match="min_df=2"):
+        EntityVectorizer().fit(frame)
+
+
+def test_a_pages_fields_count_under_their_own_names(spark):
+    page = "<html><title>Bus times</title><body><p>See the <a href='x'>map</a></p></body></html>"
+    frame = spark.createDataFrame([(page,), ("a<b plain",)], ["text"])
+    tokens = [
+        row.tokens for row in WordTokenizer(fields=["title", "links"]).transform(frame).collect()
+    ]
+    assert tokens == [
+        ["bus", "times", "see", "the", "map", "title:bus", "title:times", "links:map"],
+        ["plain"],
+    ]
