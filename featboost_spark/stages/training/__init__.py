@@ -1,0 +1,1 @@
+"""How each classifier is trained across executors."""

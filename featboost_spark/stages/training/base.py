@@ -1,0 +1,50 @@
+"""What the classifiers share as pyspark.ml stages."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from pyspark.sql.types import DoubleType
+
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.kernels.classifier import Classifier, LinearClassifier
+from featboost_spark.settings.training import TrainingSettings
+from featboost_spark.stages.base import Stage, StageModel
+from featboost_spark.stages.blocks import Blocks
+from featboost_spark.stages.params import Configured
+from featboost_spark.stages.training.examples import Examples
+
+MAX_WEIGHTS = 250_000_000  # Just under the gigabyte that Spark lets tasks return by default.
+
+
+class _ClassifierParams(Configured):
+    settings_class = TrainingSettings
+    reads: ClassVar = {"featuresCol": "features"}
+    learns_from: ClassVar = {"labelCol": "label"}
+    writes: ClassVar = {"predictionCol": "prediction", "rawPredictionCol": "rawPrediction"}
+
+
+class ClassifierModel(_ClassifierParams, StageModel):
+    step: Classifier
+    output_types: ClassVar = {"predictionCol": DoubleType()}
+
+
+class ClassifierStage(_ClassifierParams, Stage):
+    model_class = ClassifierModel
+
+    @abstractmethod
+    def train(self, examples: Examples) -> Classifier:
+        """At least two classes are present."""
+
+    def learn(self, pool: Blocks) -> StageModel:
+        columns = self.column("featuresCol"), self.column("labelCol")
+        examples = Examples.of(pool, *columns, self.settings)
+        if examples.width * examples.classes > MAX_WEIGHTS:
+            raise FeatBoostError(
+                f"{examples.width:,} features for {examples.classes:,} classes are more than "
+                f"{MAX_WEIGHTS:,} weights. Lower max_features."
+            )
+        if examples.classes == 1:  # As a fold of a tiny corpus may be.
+            constant = LinearClassifier.of(np.zeros((examples.width + 1, 1)), examples.present)
+            return self.model_class.of(self, constant)
+        return self.model_class.of(self, self.train(examples), {"shards": examples.shard_count})

@@ -1,0 +1,90 @@
+"""The training rows, and the two ways they reach tasks: whole, or cut into shards."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from pyspark import RDD
+
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.kernels.block import LABEL, TRAIN, Block, stack_blocks
+from featboost_spark.kernels.vectors import as_sparse, mixed_widths
+from featboost_spark.settings.training import TrainingSettings
+from featboost_spark.stages.blocks import Blocks
+
+T = TypeVar("T")
+
+ROWS = "rows"  # float32 CSR.
+_VALUE_BYTES, _ROW_BYTES = 8, 128  # A row's share includes what solvers keep for it.
+
+
+@dataclass
+class Examples:
+    """Blocks of ROWS and LABEL. Labels count only the classes that are present."""
+
+    blocks: Blocks
+    present: np.ndarray
+    counts: np.ndarray
+    class_weights: np.ndarray
+    width: int
+    least_value: float
+    block_rows: dict[int, int]
+    shard_count: int
+
+    @staticmethod
+    def of(pool: Blocks, features: str, label: str, settings: TrainingSettings) -> "Examples":
+        classes = pool.classes
+
+        def slim(block: Block) -> Block:
+            rows = as_sparse(block[features], np.float32)
+            return Block(block.number, TRAIN, {ROWS: rows, LABEL: block[label]})
+
+        def survey(block: Block) -> tuple[int, np.ndarray, int, int, float]:
+            values = block[ROWS].data
+            if not np.isfinite(values).all():
+                raise FeatBoostError("Some features are NaN or beyond 3e38. Scale or replace them.")
+            counts = np.bincount(block[LABEL], minlength=classes)
+            stored = np.count_nonzero(values)
+            return block.number, counts, block[ROWS].shape[1], stored, values.min(initial=0)
+
+        slimmed = pool.of(TRAIN).rdd.map(slim)
+        surveys = sorted(slimmed.map(survey).collect(), key=lambda found: found[0])
+        if not surveys:
+            raise FeatBoostError("There are no labelled rows to train a classifier on.")
+        numbers, block_counts, widths, values, least = zip(*surveys, strict=True)
+        if min(widths) != max(widths):
+            raise mixed_widths(min(widths), max(widths))
+        present = sum(block_counts) > 0
+        counts, places = sum(block_counts)[present], np.cumsum(present, dtype=np.int32) - 1
+        rows = int(counts.sum())
+        size = _VALUE_BYTES * int(sum(values)) + _ROW_BYTES * rows
+        renumbered = slimmed.map(lambda block: block.with_columns({LABEL: places[block[LABEL]]}))
+        return Examples(
+            Blocks(renumbered, frozenset([ROWS, LABEL]), len(counts), pool.numbers),
+            present,
+            counts,
+            (rows / (len(counts) * counts)) ** settings.class_weight_power,
+            widths[0],
+            float(min(least)),
+            {number: int(held.sum()) for number, held in zip(numbers, block_counts, strict=True)},
+            min(-(-size // settings.task_bytes), rows),
+        )
+
+    @property
+    def classes(self) -> int:
+        return len(self.counts)
+
+    def in_tasks(self, work: Callable[[Block, int], T], tasks: int) -> list[T]:
+        """`work(all rows, task)` in each task. The rows are shuffled once, and all read that."""
+        rows = self.blocks.rdd.coalesce(1, shuffle=tasks > 1)
+
+        def run(task: int, blocks: Iterable[Block]) -> Iterator[T]:
+            yield work(in_order(blocks), task)
+
+        copies: RDD = self.blocks.context.union([rows] * tasks)
+        return copies.mapPartitionsWithIndex(run).collect()
+
+
+def in_order(blocks: Iterable[Block]) -> Block:
+    return stack_blocks(sorted(blocks, key=lambda block: block.number))
