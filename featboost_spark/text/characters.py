@@ -5,12 +5,13 @@ so an entry is written only when a text first holds its character.
 """
 
 import unicodedata
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.kernels.compiled import inlined
+from featboost_spark.kernels.compiled import compiled, inlined
 
 # Class 0 stands for a code point that has not been described yet.
 LETTER = 1
@@ -129,10 +130,15 @@ def read_utf8(texts: pa.StringArray, lowercase: bool = False) -> Utf8:
     return Utf8(data, offsets, _TABLE)
 
 
+def scanning(function: Callable[..., Any]) -> Any:
+    """Compile a loop that allocates nothing, so that it need not count references to arrays."""
+    return compiled(function, _nrt=False)
+
+
 @inlined
 def read_character(data: np.ndarray, at: int) -> tuple[int, int]:
     """The code point that starts at a byte, and where the next one starts."""
-    code = np.int64(data[np.uint64(at)])
+    code: Any = np.int64(data[np.uint64(at)])
     after = at + 1
     if code >= 0x80:
         tail = 1 + (code >= 0xE0) + (code >= 0xF0)
@@ -140,7 +146,7 @@ def read_character(data: np.ndarray, at: int) -> tuple[int, int]:
         after += tail
         for position in range(at + 1, after):
             code = code << 6 | data[np.uint64(position)] & 0x3F
-    return code, after  # type: ignore[return-value]
+    return code, after
 
 
 @inlined

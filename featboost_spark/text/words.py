@@ -1,18 +1,17 @@
 """Texts to lists of words, in one compiled scan."""
 
-from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.kernels.compiled import compiled
 from featboost_spark.text import characters
 from featboost_spark.text.characters import (
     CLASS_BITS,
     CLASS_MASK,
     read_character,
     read_utf8,
+    scanning,
     write_character,
 )
 from featboost_spark.text.interning import (
@@ -82,7 +81,7 @@ def split_words(
     return string_lists(interner, numbers, offsets)
 
 
-@partial(compiled, _nrt=False)  # Counting references to arrays would double the time.
+@scanning
 def _scan(
     data: np.ndarray,
     text_offsets: np.ndarray,
@@ -121,7 +120,8 @@ def _scan(
                     at, after_apostrophe = after, role == _INNER
                     continue
                 elif length and role != _ATTACHED:
-                    if role != _PAIRED or opening != _PAIRED or length > 1:
+                    completes_pair = role == _PAIRED and opening == _PAIRED and length == 1
+                    if not completes_pair:
                         break
                 if length < longest:
                     end = write_character(pool, end, entry >> CLASS_BITS if lowercase else code)
