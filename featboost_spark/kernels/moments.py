@@ -19,8 +19,13 @@ class Moments:
 
     @staticmethod
     def of(matrix: Matrix) -> "Moments":
-        matrix = as_sparse(matrix, np.float64)
         rows, width = matrix.shape
+        if isinstance(matrix, np.ndarray):
+            whole = np.column_stack([matrix, matrix.sum(axis=1, dtype=np.float64)])
+            centres = whole.mean(axis=0)
+            whole -= centres
+            squares = np.einsum("ij,ij->j", whole, whole)
+            return Moments(rows, int(np.count_nonzero(matrix)), centres, squares)
         columns = np.concatenate([matrix.indices, np.full(rows, width)])
         values = np.concatenate([matrix.data, matrix @ np.ones(width)])
         centres = np.bincount(columns, values) / rows
@@ -88,10 +93,13 @@ class Standardiser:
 
     def apply(self, matrix: Matrix, dtype: type) -> Matrix:
         if self.dense:
-            rows = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-            return ((rows - self.subtracted) * self.scales).astype(dtype)
+            return ((as_dense(matrix) - self.subtracted) * self.scales).astype(dtype)
         rows = as_sparse(matrix)
         if self.subtracted.any():
             rows = rows - as_sparse(np.ones((rows.shape[0], 1))) @ as_sparse(self.subtracted)
         values = (rows.data * self.scales[rows.indices]).astype(dtype)
         return sparse.csr_matrix((values, rows.indices, rows.indptr), rows.shape)
+
+
+def as_dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -12,7 +12,7 @@ from featboost_spark.errors import FeatBoostError
 from featboost_spark.kernels import decomposition
 from featboost_spark.kernels.block import Block, stack
 from featboost_spark.kernels.decomposition import Spectrum
-from featboost_spark.kernels.moments import Moments, Standardiser
+from featboost_spark.kernels.moments import Moments, Standardiser, as_dense
 from featboost_spark.kernels.projection import Projection
 from featboost_spark.kernels.vectors import Matrix
 from featboost_spark.settings.pca import PcaSettings
@@ -111,7 +111,7 @@ def _decompose(
 
         def gram(block: Block) -> np.ndarray:
             matrix = standardiser.apply(block[column], np.float64)
-            return matrix.T @ matrix if standardiser.dense else (matrix.T @ matrix).toarray()  # type: ignore[union-attr]
+            return as_dense(matrix.T @ matrix)
 
         scatter = data.reduce(gram) - rows * np.outer(means, means)
         return decomposition.leading_eigenvectors(scatter, settings.components)
