@@ -47,4 +47,4 @@ class ClassifierStage(_ClassifierParams, Stage):
         if examples.classes == 1:  # As a fold of a tiny corpus may be.
             constant = LinearClassifier.of(np.zeros((examples.width + 1, 1)), examples.present)
             return self.model_class.of(self, constant)
-        return self.model_class.of(self, self.train(examples), {"shards": examples.shard_count})
+        return self.model_class.of(self, self.train(examples))

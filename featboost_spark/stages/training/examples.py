@@ -16,7 +16,7 @@ from featboost_spark.stages.blocks import Blocks
 T = TypeVar("T")
 
 ROWS = "rows"  # float32 CSR.
-_VALUE_BYTES, _ROW_BYTES = 8, 128  # A row's share includes what solvers keep for it.
+VALUE_BYTES, ROW_BYTES = 8, 128  # A row's share includes what solvers keep for it.
 
 
 @dataclass
@@ -30,7 +30,8 @@ class Examples:
     width: int
     least_value: float
     block_rows: dict[int, int]
-    shard_count: int
+    size: int  # Bytes, counted so that they depend on the data alone.
+    task_bytes: int
 
     @staticmethod
     def of(pool: Blocks, features: str, label: str, settings: TrainingSettings) -> "Examples":
@@ -45,7 +46,7 @@ class Examples:
             if not np.isfinite(values).all():
                 raise FeatBoostError("Some features are NaN or beyond 3e38. Scale or replace them.")
             counts = np.bincount(block[LABEL], minlength=classes)
-            stored = np.count_nonzero(values)
+            stored = int(np.count_nonzero(values))
             return block.number, counts, block[ROWS].shape[1], stored, values.min(initial=0)
 
         slimmed = pool.of(TRAIN).rdd.map(slim)
@@ -55,25 +56,42 @@ class Examples:
         numbers, block_counts, widths, values, least = zip(*surveys, strict=True)
         if min(widths) != max(widths):
             raise mixed_widths(min(widths), max(widths))
-        present = sum(block_counts) > 0
-        counts, places = sum(block_counts)[present], np.cumsum(present, dtype=np.int32) - 1
-        rows = int(counts.sum())
-        size = _VALUE_BYTES * int(sum(values)) + _ROW_BYTES * rows
+        counts = np.sum(block_counts, axis=0)
+        present = counts > 0
+        counts, places = counts[present], np.cumsum(present, dtype=np.int32) - 1
+        base = counts.mean() if settings.class_weight_base == "mean" else counts.max()
         renumbered = slimmed.map(lambda block: block.with_columns({LABEL: places[block[LABEL]]}))
         return Examples(
             Blocks(renumbered, frozenset([ROWS, LABEL]), len(counts), pool.numbers),
             present,
             counts,
-            (rows / (len(counts) * counts)) ** settings.class_weight_power,
+            (base / counts) ** settings.class_weight_power,
             widths[0],
             float(min(least)),
             {number: int(held.sum()) for number, held in zip(numbers, block_counts, strict=True)},
-            min(-(-size // settings.task_bytes), rows),
+            VALUE_BYTES * sum(values) + ROW_BYTES * int(counts.sum()),
+            settings.task_bytes,
         )
 
     @property
     def classes(self) -> int:
         return len(self.counts)
+
+    def shards_needed(self, pair_bytes: int = 0) -> int:
+        """For a solver that also keeps so many bytes for each row and class."""
+        rows = int(self.counts.sum())
+        return min(-(-(self.size + pair_bytes * rows * self.classes) // self.task_bytes), rows)
+
+    def in_shards(self, shards: int) -> RDD:
+        """(shard, piece) pairs, with a partition for each shard and equally many rows in each."""
+        ends = np.cumsum(list(self.block_rows.values())).tolist()
+        block_ends, rows = dict(zip(self.block_rows, ends, strict=True)), ends[-1]
+
+        def cut(block: Block) -> Iterator[tuple[int, Block]]:
+            end = block_ends[block.number]
+            return block.split(np.arange(end - len(block), end) * shards // rows)
+
+        return self.blocks.rdd.flatMap(cut).partitionBy(shards, int)
 
     def in_tasks(self, work: Callable[[Block, int], T], tasks: int) -> list[T]:
         """`work(all rows, task)` in each task. The rows are shuffled once, and all read that."""

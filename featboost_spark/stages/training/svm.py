@@ -1,12 +1,14 @@
-"""One-against-rest linear SVMs."""
+"""Linear SVMs: one against the rest, and Crammer and Singer's."""
 
 import numpy as np
 
 from featboost_spark.kernels.block import LABEL, Block
 from featboost_spark.kernels.classifier import Classifier, LinearClassifier
+from featboost_spark.kernels.crammer_singer import fit_crammer_singer
 from featboost_spark.kernels.svm import fit_one_against_rest
 from featboost_spark.stages.exchange import cores
 from featboost_spark.stages.training.base import ClassifierStage
+from featboost_spark.stages.training.consensus import DUAL_BYTES, agree
 from featboost_spark.stages.training.examples import ROWS, Examples
 
 # Classes share a pass, so fewer than this do not repay another copy of the rows.
@@ -26,7 +28,40 @@ class OneAgainstRestSVM(ClassifierStage):
             rows, labels = block[ROWS], block[LABEL]
             return fit_one_against_rest(rows, labels, shares[task], cost, class_weights, seed)
 
-        solution = np.hstack(examples.in_tasks(solve, len(shares)))
+        def descend(
+            block: Block, scale: float, turn: int, start: np.ndarray, dual: np.ndarray, passes: int
+        ) -> np.ndarray:
+            problem = block[ROWS], block[LABEL], classes, scale * cost, class_weights, seed + turn
+            signed = np.where(block[LABEL][:, None] == classes, dual, -dual)
+            centre = start - np.vstack([block[ROWS].T @ signed, signed.sum(axis=0)])
+            return fit_one_against_rest(*problem, centre=centre, dual=dual, most_passes=passes)
+
+        if examples.shards_needed() == 1:
+            solution = np.hstack(examples.in_tasks(solve, len(shares)))
+        else:
+            solution = agree(examples, descend, len(classes), self.settings.most_iterations)
         if len(classes) == 1:
             solution = np.hstack([-solution, solution])
+        return LinearClassifier.of(solution, examples.present)
+
+
+class CrammerSingerSVM(ClassifierStage):
+    """One problem over all classes: a row's own class must beat every other by a margin."""
+
+    def train(self, examples: Examples) -> Classifier:
+        cost, class_weights, seed = self.settings.cost, examples.class_weights, self.random_seed
+
+        def solve(block: Block, task: int) -> np.ndarray:
+            return fit_crammer_singer(block[ROWS], block[LABEL], cost, class_weights, seed)
+
+        def descend(
+            block: Block, scale: float, turn: int, start: np.ndarray, dual: np.ndarray, passes: int
+        ) -> np.ndarray:
+            problem = block[ROWS], block[LABEL], scale * cost, class_weights, seed + turn
+            return fit_crammer_singer(*problem, start=start, dual=dual, most_passes=passes)
+
+        if examples.shards_needed(DUAL_BYTES) == 1:
+            [solution] = examples.in_tasks(solve, 1)
+        else:
+            solution = agree(examples, descend, examples.classes, self.settings.most_iterations)
         return LinearClassifier.of(solution, examples.present)

@@ -1,0 +1,28 @@
+"""VSIM: the class whose centroid makes the smallest angle with the row."""
+
+import numpy as np
+from scipy import sparse
+
+from featboost_spark.kernels.block import LABEL, Block
+from featboost_spark.kernels.classifier import Classifier, LinearClassifier
+from featboost_spark.stages.training.base import ClassifierStage
+from featboost_spark.stages.training.examples import ROWS, Examples
+
+
+class VectorSimilarity(ClassifierStage):
+    """A score is the cosine times the row's length. Classes count alike, whatever their sizes."""
+
+    def train(self, examples: Examples) -> Classifier:
+        classes = examples.classes
+
+        def sum_directions(block: Block) -> sparse.csr_matrix:
+            rows = block[ROWS].astype(np.float64)
+            lengths = np.sqrt(np.ravel(rows.power(2).sum(axis=1)))
+            places = block[LABEL], np.arange(len(block))
+            shares = 1 / np.where(lengths > 0, lengths, 1), places
+            return sparse.csr_matrix(shares, shape=(classes, len(block))) @ rows
+
+        solution = np.zeros((examples.width + 1, classes), np.float32)
+        solution[:-1] = examples.blocks.reduce(sum_directions).T.astype(np.float32).toarray()
+        lengths = np.linalg.norm(solution, axis=0)
+        return LinearClassifier.of(solution / np.where(lengths > 0, lengths, 1), examples.present)
