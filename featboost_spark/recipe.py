@@ -4,6 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -110,10 +111,14 @@ def describe_settings(
             yield prefix + name, value, " ".join((field.description or "").split())
 
 
+def shipped_folder(name: str) -> Traversable:
+    """`conf` or `jobs`: inside the package in a wheel, and beside it in a checkout."""
+    in_wheel = resources.files("featboost_spark") / name
+    return in_wheel if in_wheel.is_dir() else Path(__file__).parents[1] / name
+
+
 def _shipped(name: str) -> str:
-    in_wheel = resources.files("featboost_spark") / "conf" / f"{name}.toml"
-    in_checkout = Path(__file__).parents[1] / "conf" / f"{name}.toml"
-    return (in_wheel if in_wheel.is_file() else in_checkout).read_text(encoding="utf-8")
+    return (shipped_folder("conf") / f"{name}.toml").read_text(encoding="utf-8")
 
 
 def _read(path: str) -> dict[str, Any]:

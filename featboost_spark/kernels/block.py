@@ -20,6 +20,8 @@ UNIT = "_unit"  # uint64: the hash of the row's group, or else HASH. Folds follo
 KEY = "_key"  # int64: unique within one data set.
 ID = "id"
 LABEL = "label"  # int32: the class index, or -1.
+LABEL_TEXT = "_label"
+KEPT = "_kept"  # A table of the columns that pass through, where there are any.
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,9 @@ class Link:
     outputs: tuple[str, ...]
 
     def apply(self, columns: dict[str, Column]) -> dict[str, Column]:
-        result = self.step.apply(*(columns[name] for name in self.inputs))
+        return self.named(self.step.apply(*(columns[name] for name in self.inputs)))
+
+    def named(self, result: Column | tuple[Column, ...]) -> dict[str, Column]:
         results = result if isinstance(result, tuple) else (result,)
         return {name: value for name, value in zip(self.outputs, results, strict=True) if name}
 

@@ -57,17 +57,15 @@ def load_value(folder: Location) -> Any:
                 raise ValueError(f"{MANIFEST} has changed")
             return _decode(manifest["content"], fetch)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, ImportError) as error:
-        raise damaged(folder, error) from error
+        raise damaged(folder.path, error) from error
     raise FeatBoostError(
         f"The model in {folder.path} has format version {manifest['format_version']}, newer than "
         f"this FeatBoost's ({FORMAT_VERSION}). Upgrade FeatBoost."
     )
 
 
-def damaged(folder: Location, cause: object) -> FeatBoostError:
-    return FeatBoostError(
-        f"The model in {folder.path} is damaged ({cause}). Restore it or run again."
-    )
+def damaged(where: str, cause: object) -> FeatBoostError:
+    return FeatBoostError(f"The model in {where} is damaged ({cause}). Restore it or run again.")
 
 
 def _checksum(body: dict[str, Any]) -> int:

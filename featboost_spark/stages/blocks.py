@@ -25,6 +25,8 @@ from featboost_spark.stages.exchange import ordered_reduce
 
 T = TypeVar("T")
 
+IN_A_PARTITION = 1_000_003  # A prime, so that numbers given in order spread under any modulus.
+
 
 @dataclass(frozen=True)
 class Census:
@@ -60,6 +62,17 @@ class Blocks:
     classes: int
     numbers: int  # Every block's number is below this.
     known_census: Census | None = field(default=None, repr=False)
+
+    @staticmethod
+    def in_order(blocks: RDD, columns: Iterable[str], classes: int = 0) -> "Blocks":
+        """Blocks numbered as they lie, for rows that are only transformed."""
+
+        def numbered(partition: int, arrivals: Iterable[Block]) -> Iterator[Block]:
+            for place, block in enumerate(arrivals):
+                yield replace(block, number=partition * IN_A_PARTITION + place)
+
+        rdd = blocks.mapPartitionsWithIndex(numbered)
+        return Blocks(rdd, frozenset(columns), classes, rdd.getNumPartitions() * IN_A_PARTITION)
 
     @property
     def context(self) -> SparkContext:
@@ -103,10 +116,12 @@ class Blocks:
         rdd = self.rdd.map(lambda block: block.take(keep(block))).filter(len)  # type: ignore[arg-type]
         return replace(self, rdd=rdd, known_census=None)
 
-    def sample(self, rows: int, purpose: str = "sample") -> "Blocks":
-        """About this many rows, by hash. Smaller samples lie inside larger ones."""
-        share = rows / max(self.count(), 1)
-        return self if share >= 1 else self.where(lambda block: draw(block[HASH], purpose) < share)
+    def sample(self, rows: int, purpose: str = "sample", only: str | None = None) -> "Blocks":
+        """About this many rows (of `only` that role) by hash. Larger samples hold smaller ones."""
+        share = rows / max(self.census.rows[only] if only else self.count(), 1)
+        if share >= 1:
+            return self
+        return self.where(lambda b: (draw(b[HASH], purpose) < share) | (b.role != (only or b.role)))
 
     def hold_out(self, held: Callable[[Block], np.ndarray]) -> "Blocks":
         """A validation split: these training rows become the test rows, in place of the old."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,16 +11,24 @@ from pyspark import RDD, StorageLevel
 from featboost_spark.corpus.columns import KEPT_PREFIX
 from featboost_spark.corpus.reader import Corpus
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.block import HASH, ID, LABEL, ROLES, TEST, TRAIN, UNIT, Block
+from featboost_spark.kernels.block import (
+    HASH,
+    ID,
+    KEPT,
+    LABEL,
+    LABEL_TEXT,
+    ROLES,
+    TEST,
+    TRAIN,
+    UNIT,
+    Block,
+)
 from featboost_spark.kernels.hashing import hash_strings
 from featboost_spark.kernels.holdout import choose_held_bins, holdout_bins, with_all_copies
 from featboost_spark.stages.arranging import arrange
 from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.survey import LABEL_TEXT, Intake, Survey, survey_of
+from featboost_spark.stages.survey import Intake, Survey, survey_of
 from featboost_spark.text.markup import visible_text
-
-KEPT = "_kept"  # A table of the columns that pass through, where there are any.
-_PARTS_IN_A_PARTITION = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ def load_documents(
     test_share: float = 0.0,
     max_unreadable: float = 0.01,
 ) -> Documents:
-    """Hold out `test_share` of the labelled rows, unless a test corpus or a split column decides."""
+    """Hold out `test_share` of the labelled rows, unless `test` or a split column decides."""
     intakes = corpus.tables.map(lambda table: _intake(table, seed, None))
     if test:
         intakes = intakes.union(test.tables.map(lambda table: _intake(table, seed, TEST)))
@@ -59,12 +66,8 @@ def load_documents(
             "At least two classes are needed."
         )
 
-    def indexed(intake: Intake) -> Iterator[Block]:
-        for piece in intake.pieces:
-            yield piece.with_columns({LABEL: class_indices(piece[LABEL_TEXT], classes)})
-
     settle = _holding_out(labels, held, survey.has_groups)
-    blocks = arrange(intakes.flatMap(indexed), survey.pool, survey.test, len(classes), settle)
+    blocks = arrange(_indexed(intakes, classes), survey.pool, survey.test, len(classes), settle)
     assert blocks is not None
     if not survey.skipped:
         intakes.unpersist()
@@ -77,22 +80,18 @@ def load_new_documents(
     """Documents that are only transformed. They stay in their order, without a shuffle."""
     intakes = corpus.tables.map(lambda table: _intake(table, seed, TEST))
     survey = survey_of(intakes.persist(StorageLevel.MEMORY_AND_DISK), max_unreadable)
-    names, partitions = pa.array(classes, pa.string()), intakes.getNumPartitions()
-
-    def numbered(partition: int, arrivals: Any) -> Iterator[Block]:
-        pieces = (piece for intake in arrivals for piece in intake.pieces)
-        for place, piece in enumerate(pieces):
-            labels = class_indices(piece[LABEL_TEXT], names)
-            number = partition * _PARTS_IN_A_PARTITION + place
-            yield Block(number, TEST, piece.columns | {LABEL: labels})
-
-    columns = frozenset([*survey.columns, LABEL])
-    rdd = intakes.mapPartitionsWithIndex(numbered)
-    blocks = Blocks(rdd, columns, len(classes), partitions * _PARTS_IN_A_PARTITION)
+    pieces = _indexed(intakes, pa.array(classes, pa.string()))
+    blocks = Blocks.in_order(pieces, [*survey.columns, LABEL], len(classes))
     return Documents(blocks, classes, survey, intakes.map(lambda intake: intake.skipped))
 
 
-def class_indices(labels: pa.StringArray, classes: pa.StringArray) -> np.ndarray:
+def _indexed(intakes: RDD, classes: pa.StringArray) -> RDD:
+    return intakes.flatMap(lambda intake: intake.pieces).map(
+        lambda piece: piece.with_columns({LABEL: _class_indices(piece[LABEL_TEXT], classes)})
+    )
+
+
+def _class_indices(labels: pa.StringArray, classes: pa.StringArray) -> np.ndarray:
     return np.array(pc.index_in(labels, classes).fill_null(-1), np.int32)
 
 
@@ -136,7 +135,7 @@ def _holding_out(
             yield block
             return
         bins = holdout_bins(block[UNIT])
-        held = packed[class_indices(block[LABEL_TEXT], labels), bins >> 3] >> (bins & 7) & 1 > 0
+        held = packed[_class_indices(block[LABEL_TEXT], labels), bins >> 3] >> (bins & 7) & 1 > 0
         if not has_groups:
             held = with_all_copies(held, block[HASH])
         for is_held, part in block.split(held):

@@ -8,11 +8,12 @@ from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType, NumericType, StructField, StructType
 
-from featboost_spark.errors import FeatBoostError
+from featboost_spark.errors import CONNECT_MESSAGE, FeatBoostError
 from featboost_spark.kernels.block import (
     HASH,
     LABEL,
     ROLES,
+    TEST,
     UNIT,
     Block,
     Column,
@@ -26,7 +27,6 @@ from featboost_spark.stages.blocks import Blocks
 from featboost_spark.transport import frame_tables, tables_frame
 
 _PASSED = "_passed"
-_NUMBERS_IN_A_PARTITION = 1 << 20
 
 
 def to_blocks(frame: DataFrame, names: Sequence[str], label: str | None, seed: int) -> Blocks:
@@ -82,20 +82,15 @@ def transform_blocks(
     """The frame with the outputs of a stage that joins its rows with others."""
     schema = _output_schema(frame, inputs, added)
 
-    def blocks_of(partition: int, tables: Iterable[pa.Table]) -> Iterator[Block]:
-        for place, table in enumerate(table for table in tables if table.num_rows):
-            columns = _columns(table, inputs)
-            columns |= {HASH: hash_rows(columns[inputs[0]], seed), _PASSED: table}
-            yield Block(place * partitions + partition, ROLES[1], columns)
+    def to_block(table: pa.Table) -> Block:
+        columns = _columns(table, inputs)
+        return Block(0, TEST, columns | {HASH: hash_rows(columns[inputs[0]], seed), _PASSED: table})
 
     def to_table(block: Block) -> pa.Table:
         return _extended(block[_PASSED], {name: block[name] for name in added})
 
-    tables = frame_tables(frame)
-    partitions = tables.getNumPartitions()
-    rdd = tables.mapPartitionsWithIndex(blocks_of)
-    names = frozenset([*inputs, HASH, _PASSED])
-    blocks = Blocks(rdd, names, 0, partitions * _NUMBERS_IN_A_PARTITION).cache()
+    rdd = frame_tables(frame).filter(lambda table: table.num_rows > 0).map(to_block)
+    blocks = Blocks.in_order(rdd, [*inputs, HASH, _PASSED]).cache()
     return tables_frame(apply(blocks).rdd.map(to_table), schema)
 
 
@@ -103,7 +98,13 @@ def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
+def require_classic(frame: DataFrame) -> None:
+    if ".connect." in type(frame).__module__:
+        raise FeatBoostError(CONNECT_MESSAGE)
+
+
 def require_columns(frame: DataFrame, names: Iterable[str]) -> None:
+    require_classic(frame)
     for name in names:
         if name not in frame.columns:
             raise FeatBoostError(

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyspark import RDD
 
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.block import HASH, ID, TEST, TRAIN, UNIT, Block, stack
+from featboost_spark.kernels.block import HASH, ID, LABEL_TEXT, TEST, TRAIN, UNIT, Block, stack
 from featboost_spark.kernels.hashing import bucket, hash_strings, string_bytes
 from featboost_spark.kernels.holdout import BINS, holdout_bins
 from featboost_spark.settings.limits import MAX_CLASSES
@@ -19,7 +19,6 @@ from featboost_spark.stages.arranging import Size
 from featboost_spark.stages.blocks import Blocks
 from featboost_spark.stages.exchange import gather, ordered_reduce
 
-LABEL_TEXT = "_label"
 EXAMPLES = 20
 _NEARLY_ALL = 0.9
 
@@ -44,7 +43,7 @@ class Survey:
     skipped_examples: tuple[tuple[str, str], ...] = ()
     has_split: bool = False
     has_groups: bool = False
-    columns: dict[str, Any] = field(default_factory=dict)  # Each block column, without rows.
+    columns: frozenset[str] = frozenset()
 
     def __add__(self, other: "Survey") -> "Survey":
         labels = list(self.bins | other.bins)[: MAX_CLASSES + 1]
@@ -64,6 +63,11 @@ class Survey:
     @property
     def read(self) -> int:
         return self.pool.rows + self.test.rows
+
+    def accounting(self) -> dict[str, Any]:
+        examples = [{"source": source, "reason": why} for source, why in self.skipped_examples]
+        skipped = {"skipped": dict(sorted(self.skipped.items())), "skipped_examples": examples}
+        return {"read": self.read, **skipped, "empty": self.empty}
 
     def label_counts(self) -> tuple[pa.StringArray, np.ndarray]:
         """The sorted labels of the rows that may be trained on, and their counts by bin."""
@@ -126,8 +130,7 @@ def _survey_piece(piece: Block) -> Survey:
         counts = counts.astype(np.int32).reshape(-1, BINS)
         found["bins"] = dict(zip(names, counts, strict=True))
         found["labels"] = Counter(dict(zip(names, counts.sum(axis=1).tolist(), strict=True)))
-    columns = piece.take(np.zeros(0, np.int64)).columns
-    return Survey(empty=int((lengths == 0).sum()), columns=columns, **found)
+    return Survey(empty=int((lengths == 0).sum()), columns=frozenset(piece.columns), **found)
 
 
 def find_repeats(data: Blocks) -> dict[str, Any]:

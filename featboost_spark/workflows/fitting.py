@@ -1,8 +1,6 @@
 """The record that a recipe keeps as it fits its stages: pipeline, findings, times, checkpoints."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from featboost_spark.output.directory import OutputDirectory
@@ -10,36 +8,9 @@ from featboost_spark.output.steps import load_value, save_value
 from featboost_spark.recipe import Recipe
 from featboost_spark.stages.base import Applying, Stage
 from featboost_spark.stages.blocks import Blocks
+from featboost_spark.workflows.progress import Progress
 
 T = TypeVar("T")
-
-
-class Progress:
-    """Times stages. The command line overrides `showing` and `note` to display them."""
-
-    def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
-        self._busy = False
-
-    def showing(self, name: str) -> AbstractContextManager[Any]:
-        return nullcontext()
-
-    def note(self, message: str) -> None:
-        """Something that the user should know now."""
-
-    @contextmanager
-    def stage(self, name: str) -> Iterator[None]:
-        """A stage within another counts as part of the outer one."""
-        if self._busy:
-            yield
-            return
-        self._busy, start = True, time.perf_counter()
-        try:
-            with self.showing(name):
-                yield
-        finally:
-            self._busy = False
-            self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start
 
 
 class Fitting:

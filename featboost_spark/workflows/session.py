@@ -18,20 +18,15 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 
-from featboost_spark.errors import FeatBoostError
+from featboost_spark.errors import CONNECT_MESSAGE, FeatBoostError
 
 LEAST_JAVA = 17
-CONNECT_MESSAGE = (
-    "FeatBoost needs RDDs, which Spark Connect does not have. "
-    "Use a classic session: unset SPARK_REMOTE, and give --master or use spark-submit."
-)
 _INSTALL_JAVA = f"Install Java {LEAST_JAVA} or later (such as openjdk-17-jre-headless)."
 _LOCAL_MASTER = re.compile(r"local(\[.*\])?")
 _TASK_ERROR = re.compile(r"^featboost_spark\.errors\.FeatBoostError: (.*)$", re.MULTILINE)
 
 _EVERYWHERE = {
     "spark.app.name": "FeatBoost",
-    "spark.ui.showConsoleProgress": "false",
     "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
     "spark.executorEnv.OMP_NUM_THREADS": "1",
     # Blocks are large and already compact, and waiting for one's home costs more than moving it.
@@ -76,6 +71,8 @@ def start_context(master: str | None = None) -> SparkContext:
     conf = SparkConf()
     if master and not submitted:
         conf.setMaster(master)
+    if not submitted:
+        conf.set("spark.ui.showConsoleProgress", "false")  # PySpark's launcher turns it on.
     conf.setIfMissing("spark.master", "local[*]")
     settings = dict(_EVERYWHERE)
     if conf.get("spark.master", "").startswith("local"):
@@ -123,7 +120,7 @@ def _launch_jvm(master: str | None) -> object:
         )
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     try:
-        shown = "FEATBOOST_SPARK_LOG" in os.environ
+        shown = "FEATBOOST_DEBUG" in os.environ
         return launch_gateway(popen_kwargs={} if shown else {"stdout": log, "stderr": log})
     except (PySparkException, RuntimeError, OSError) as error:
         raise FeatBoostError(_why_no_jvm(log)) from error

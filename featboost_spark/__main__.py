@@ -1,0 +1,3 @@
+from featboost_spark.cli import main
+
+main()

@@ -1,0 +1,147 @@
+"""A whole recipe as one pyspark.ml Estimator."""
+
+import os
+from typing import Any, ClassVar, Self
+
+from pydantic import PositiveInt
+from pyspark import SparkContext
+from pyspark.ml import Estimator
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+from pyspark.sql.types import DoubleType, NumericType, StringType
+
+from featboost_spark.corpus.columns import Columns
+from featboost_spark.corpus.reader import documents_from_frame
+from featboost_spark.kernels.block import HASH, Block
+from featboost_spark.kernels.steps import Link
+from featboost_spark.output.model import find_model
+from featboost_spark.output.pool import require_local_size
+from featboost_spark.predictor import Explanation, Predictor
+from featboost_spark.recipe import ClassifierName, load_recipe
+from featboost_spark.settings.base import Settings
+from featboost_spark.stages import frames
+from featboost_spark.stages.base import StageModel
+from featboost_spark.stages.blocks import Blocks
+from featboost_spark.stages.documents import load_documents
+from featboost_spark.stages.params import Configured
+from featboost_spark.stages.pipeline import DistributedPipeline
+from featboost_spark.storage import Location
+from featboost_spark.text.pipeline import TextPipeline
+from featboost_spark.workflows.fitting import Fitting
+from featboost_spark.workflows.session import task_errors
+from featboost_spark.workflows.training import fit_recipe
+
+
+class FeatBoostSettings(Settings):
+    recipe: str = "auto"
+    """A shipped recipe's name, or a TOML file."""
+    max_features: PositiveInt | None = None
+    """The most columns that the features may have."""
+    classifier: ClassifierName | None = None
+    """In place of the recipe's classifier."""
+    options: dict[str, Any] = {}  # noqa: RUF012
+    """Any other settings, under the keys that `--set` takes."""
+
+
+class _FeatBoostParams(Configured):
+    settings_class = FeatBoostSettings
+    reads: ClassVar = {"textCol": "text"}
+    learns_from: ClassVar = {"labelCol": "label", "idCol": "", "groupCol": ""}
+    writes: ClassVar = {
+        "featuresCol": "features",
+        "predictionCol": "prediction",
+        "scoreCol": "score",
+    }
+
+
+class FeatBoostModel(_FeatBoostParams, StageModel):
+    """Adds features, the predicted label and its score. An empty column name leaves one out."""
+
+    output_types: ClassVar = {"predictionCol": StringType(), "scoreCol": DoubleType()}
+    step: TextPipeline
+    pools: dict[int, Any]
+
+    @classmethod
+    def from_run(
+        cls, directory: str | os.PathLike[str], context: SparkContext | None = None
+    ) -> Self:
+        """The model that `featboost run` wrote."""
+        context = context or SparkContext.getOrCreate()
+        return cls().load_state(find_model(Location.of(directory, context)), context)
+
+    @property
+    def featureNames(self) -> list[str]:
+        return self.step.describe()["name"].to_pylist()
+
+    def explain(self, text: str, most: int = 15) -> Explanation:
+        for place, step in self.step.fillings.items():
+            require_local_size(step)
+            step.with_pool(self.pools[place].collect())
+        return Predictor(self.step).explain(text, most)
+
+    def apply(self, data: Blocks) -> Blocks:
+        """Adds this stage's outputs alone, whatever the steps call their own columns."""
+        steps, (text,), outputs = data.context.broadcast(self.step), *self._names()
+
+        def start(block: Block) -> dict[str, Any]:
+            return steps.value.start(block[text])
+
+        def finish(block: Block) -> dict[str, Any]:
+            return Link(steps.value, (), outputs).named(steps.value.results(block.columns))
+
+        started = data.add(start, ["text", HASH])
+        return DistributedPipeline(self.step, self.pools).apply(started).add(finish, outputs)
+
+    def _names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return self.columns(self.reads), self.columns(self.writes)
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        if self.pools:
+            inputs, types = self.columns(self.reads), self._added_types()
+            result = frames.transform_blocks(dataset, inputs, self.apply, types, self.step.seed)
+        else:
+            result = super()._transform(dataset)
+        # MLlib's evaluators compare numbers.
+        if (prediction := self.column("predictionCol")) and self.step.columns.get("numeric_label"):
+            result = result.withColumn(prediction, result[frames.quoted(prediction)].cast("double"))
+        return result
+
+    def save_state(self, folder: Location) -> None:
+        DistributedPipeline(self.step, self.pools).save(folder)
+
+    def load_state(self, folder: Location, context: SparkContext) -> Self:
+        with task_errors():
+            pipeline = DistributedPipeline.load(folder, context)
+        self.step, self.pools, self.findings = pipeline.steps, pipeline.pools, {}
+        return self
+
+
+class FeatBoost(_FeatBoostParams, Estimator, DefaultParamsReadable, DefaultParamsWritable):
+    """Fits a recipe on every row: nothing is held out. A null or empty label is no label."""
+
+    def _fit(self, dataset: DataFrame) -> FeatBoostModel:
+        settings = self.settings
+        named = settings.model_dump(include={"max_features", "classifier"}, exclude_none=True)
+        recipe = load_recipe(settings.recipe, settings.options | named)
+        frames.require_classic(dataset)
+        text, label, ids, group = self.columns(self.reads | self.learns_from)
+        label = label if self.isSet("labelCol") or label in dataset.columns else ""
+        dataset = dataset if label else dataset.drop("label")
+        columns = Columns((text,), label or None, ids or None, group=group or None)
+        numeric = label in dataset.columns and isinstance(
+            dataset.schema[label].dataType, NumericType
+        )
+        fitting = Fitting(recipe, self.random_seed)
+        with task_errors():
+            corpus = documents_from_frame(dataset, columns)
+            documents = load_documents(corpus, seed=fitting.seed, max_unreadable=0)
+            fit_recipe(documents.blocks, fitting)
+        saved = {"text": columns.text, "label": columns.label, "id": columns.id}
+        pipeline = DistributedPipeline.of(
+            fitting.pipeline, documents.classes, fitting.seed, saved | {"numeric_label": numeric}
+        )
+        fitting.release()
+        documents.blocks.release()
+        model = FeatBoostModel.of(self, pipeline.steps, fitting.findings)
+        model.pools = pipeline.pools
+        return model

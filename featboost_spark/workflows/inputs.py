@@ -1,0 +1,66 @@
+"""Opening a request's corpora and its output folder."""
+
+import hashlib
+from collections.abc import Sequence
+
+from pyspark import SparkContext
+
+from featboost_spark.corpus.columns import listed
+from featboost_spark.corpus.reader import Corpus, read_corpus
+from featboost_spark.output.directory import OutputDirectory
+from featboost_spark.output.feature_set import check_kept_names
+from featboost_spark.stages.documents import Documents, load_documents
+from featboost_spark.storage import Location
+from featboost_spark.version import __version__
+from featboost_spark.workflows.progress import Progress
+from featboost_spark.workflows.request import Request
+
+
+def open_corpora(context: SparkContext, request: Request, progress: Progress) -> list[Corpus]:
+    """The input, then the test input if there is one. Paths and columns are checked."""
+    check_kept_names(request.columns.keep)
+    with progress.stage("read"):
+        corpora = [
+            read_corpus(context, source, request.columns, request.encoding)
+            for source in request.sources
+        ]
+    for note in (note for corpus in corpora for note in corpus.notes):
+        progress.note(note)
+    return corpora
+
+
+def read_documents(corpora: Sequence[Corpus], request: Request, progress: Progress) -> Documents:
+    recipe, (corpus, *test) = request.recipe, corpora
+    if not corpus.labelled:
+        progress.note(
+            f"No label column is among {listed(corpus.columns)}, so every row is unlabelled. "
+            "Name one with --label."
+        )
+    with progress.stage("read"):
+        return load_documents(
+            corpus, next(iter(test), None), request.seed, recipe.test_share, recipe.max_unreadable
+        )
+
+
+def input_locations(context: SparkContext, request: Request, also_read: str) -> list[Location]:
+    paths = [path for path in (*request.sources, also_read) if path]
+    return [Location.of(path, context) for path in paths if not path.startswith("table:")]
+
+
+def open_output(
+    context: SparkContext, request: Request, resumable: Sequence[Corpus] = (), also_read: str = ""
+) -> OutputDirectory:
+    """Given the corpora, an interrupted run on just these and this request is resumed."""
+    weights = request.recipe.phrases.weights
+    identity = (
+        [corpus.fingerprint for corpus in resumable],
+        weights and Location.of(weights, context).files(),
+        (request.recipe.model_dump_json(), request.recipe.model_dump_json(exclude_unset=True)),
+        (request.columns, request.encoding, request.seed, __version__),
+    )
+    return OutputDirectory(
+        Location.of(request.out, context),
+        overwrite=request.overwrite,
+        inputs=input_locations(context, request, also_read),
+        fingerprint=hashlib.sha256(repr(identity).encode()).hexdigest() if resumable else "",
+    )

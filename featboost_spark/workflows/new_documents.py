@@ -1,0 +1,144 @@
+"""`featboost transform`, `predict` and `phrases`: one output row for each document."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyspark import RDD, SparkContext
+
+from featboost_spark.corpus.columns import Columns, loose
+from featboost_spark.corpus.reader import Corpus, read_corpus
+from featboost_spark.kernels.block import ID, Block
+from featboost_spark.output import feature_set
+from featboost_spark.output.feature_set import FEATURE_NAMES, SKIPPED, kept_fields
+from featboost_spark.output.model import find_model
+from featboost_spark.output.single_file import require_replaceable, write_whole
+from featboost_spark.output.spreadsheet import write_csv
+from featboost_spark.output.tables import write_small_table, write_tables
+from featboost_spark.stages.blocks import IN_A_PARTITION, Blocks
+from featboost_spark.stages.documents import Documents, load_new_documents
+from featboost_spark.stages.exchange import gather
+from featboost_spark.stages.pipeline import DistributedPipeline
+from featboost_spark.stages.tokens import PhraseExtractor
+from featboost_spark.storage import Location
+from featboost_spark.text.pipeline import FEATURES
+from featboost_spark.workflows import writing
+from featboost_spark.workflows.inputs import input_locations, open_corpora, open_output
+from featboost_spark.workflows.progress import Progress
+from featboost_spark.workflows.request import Request
+from featboost_spark.workflows.session import spark_context
+
+
+def transform(run: str, request: Request, progress: Progress) -> dict[str, Any]:
+    with spark_context(request.master) as context:
+        pipeline, corpus = _open_run(context, run, request, progress)
+        steps = pipeline.steps
+        with open_output(context, request, also_read=run) as out:
+            documents = _read(corpus, steps.classes, steps.seed, request, progress)
+            with progress.stage("transform"):
+                data = pipeline.apply(documents.blocks, [FEATURES])
+                kept, long_form = kept_fields(corpus.schema), request.recipe.long_form
+                writing.write_feature_tables(data, steps, kept, long_form, out.staging)
+                features = writing.feature_table(steps)
+                write_small_table(features, out.staging / FEATURE_NAMES)
+                accounting = writing.write_skipped(documents, out.staging, SKIPPED)
+            metrics = {"features": len(features), "documents": accounting}
+            writing.write_metrics(metrics | {"seconds": progress.seconds}, out.staging)
+            return metrics
+
+
+def predict(run: str, request: Request, progress: Progress) -> dict[str, Any]:
+    with spark_context(request.master) as context:
+        pipeline, corpus = _open_run(context, run, request, progress)
+        _, classes = pipeline.steps.classifier, pipeline.steps.classes
+
+        def rows() -> tuple[Documents, Blocks]:
+            documents = _read(corpus, classes, pipeline.steps.seed, request, progress)
+            return documents, pipeline.apply(documents.blocks)
+
+        schema = feature_set.prediction_schema(kept_fields(corpus.schema), identity=1)
+        with progress.stage("predict"):
+            return _write_rows(
+                context,
+                request,
+                run,
+                rows,
+                lambda b: feature_set.prediction_table(b, classes),
+                schema,
+            )
+
+
+def phrases(request: Request, progress: Progress) -> dict[str, Any]:
+    with spark_context(request.master) as context:
+        (corpus,) = open_corpora(context, request, progress)
+
+        def rows() -> tuple[Documents, Blocks]:
+            documents = _read(corpus, [], request.seed, request, progress)
+            return documents, PhraseExtractor(request.recipe.phrases).apply(documents.blocks)
+
+        def table_of(block: Block) -> pa.Table:
+            return feature_set.row_table(
+                block, phrases=block["phrases"].cast(pa.list_(pa.string()))
+            )
+
+        own = [(ID, pa.string()), ("phrases", pa.list_(pa.string()))]
+        schema = pa.schema([*own, *kept_fields(corpus.schema)])
+        with progress.stage("phrases"):
+            return _write_rows(context, request, "", rows, table_of, schema)
+
+
+def _open_run(
+    context: SparkContext, run: str, request: Request, progress: Progress
+) -> tuple[DistributedPipeline, Corpus]:
+    """Columns that the request does not name are the run's own, where the input has them."""
+    with progress.stage("load"):
+        pipeline = DistributedPipeline.load(find_model(Location.of(run, context)), context)
+    saved, given = pipeline.steps.columns, request.columns
+    columns = replace(given, text=given.text or tuple(saved["text"]))
+    unnamed = [part for part in ("id", "label") if saved[part] and not getattr(given, part)]
+    if unnamed:
+        found = read_corpus(context, request.input, Columns(columns.text), request.encoding).columns
+        present = [part for part in unnamed if loose(saved[part]) in map(loose, found)]
+        columns = replace(columns, **{part: saved[part] for part in present})
+    return pipeline, open_corpora(context, replace(request, columns=columns), progress)[0]
+
+
+def _read(
+    corpus: Corpus, classes: list[str], seed: int, request: Request, progress: Progress
+) -> Documents:
+    with progress.stage("read"):
+        return load_new_documents(corpus, classes, seed, request.recipe.max_unreadable)
+
+
+def _write_rows(
+    context: SparkContext,
+    request: Request,
+    run: str,
+    rows: Callable[[], tuple[Documents, Blocks]],
+    table_of: Callable[[Block], pa.Table],
+    schema: pa.Schema,
+) -> dict[str, Any]:
+    """One CSV file if the path ends so, or else a folder of Parquet parts."""
+    if not request.out.lower().endswith(".csv"):
+        with open_output(context, request, also_read=run) as out:
+            documents, data = rows()
+            parts = data.rdd.map(lambda block: ("", writing.part_name(block), table_of(block)))
+            write_tables(parts, {"": schema}, out.staging)
+            return {"documents": writing.write_skipped(documents, out.staging, f"_{SKIPPED}")}
+
+    target = Location.of(request.out, context)
+    require_replaceable(target, request.overwrite, input_locations(context, request, run))
+    documents, data = rows()
+    names = schema.names
+    tables = data.rdd.map(lambda block: (block.number, table_of(block).select(names)))
+    in_order = gather(tables, data.numbers // IN_A_PARTITION, lambda n: n // IN_A_PARTITION)
+    _replace_with_csv(in_order.map(lambda group: group[1][0]), target)
+    if documents.survey.skipped:
+        _replace_with_csv(documents.skipped, target.parent / f"{target.name}.{SKIPPED}.csv")
+    return {"documents": documents.survey.accounting()}
+
+
+def _replace_with_csv(tables: RDD, target: Location) -> None:
+    write_whole(target, partial(write_csv, tables.toLocalIterator(prefetchPartitions=True)))
