@@ -1,6 +1,6 @@
 """AdaBoost.MH on stumps with real-valued votes (Schapire and Singer, 1999)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -34,16 +34,19 @@ class StumpClassifier(Classifier):
         return self.feature_count
 
     def scores(self, rows: Matrix) -> np.ndarray:
-        values = rows[:, self.features]
-        fired = self._fired(values if isinstance(values, np.ndarray) else values.toarray())
-        return sparse.csr_matrix(fired) @ self.votes + self.intercepts
+        return self.fired(rows) @ self.votes + self.intercepts
 
     def contributions(self, row: Matrix, class_index: int) -> np.ndarray:
-        votes = self._fired(dense_row(row)[self.features]) * self.votes[:, class_index]
-        return np.bincount(self.features, votes, self.width)
+        fired = self.fired(dense_row(row)[None]).toarray()[0]
+        return np.bincount(self.features, fired * self.votes[:, class_index], self.width)
 
-    def _fired(self, values: np.ndarray) -> np.ndarray:
-        return values.astype(np.float32) * self.signs > self.thresholds
+    def fired(self, rows: Matrix) -> sparse.csr_matrix:
+        """[rows, stumps], true where the stump adds its votes."""
+        fired = sparse.csr_matrix(rows[:, self.features], dtype=np.float32)
+        fired.data = fired.data * self.signs[fired.indices] > self.thresholds[fired.indices]
+        fired.eliminate_zeros()
+        fired.sort_indices()
+        return fired
 
     def followed_by(self, later: "StumpClassifier") -> "StumpClassifier":
         names = ("features", "signs", "thresholds", "votes")
@@ -54,9 +57,7 @@ class StumpClassifier(Classifier):
         """With the classes that had no rows put back."""
         votes, intercepts = np.zeros((len(self.votes), len(present))), np.full(len(present), NEVER)
         votes[:, present], intercepts[present] = self.votes, self.intercepts
-        return StumpClassifier(
-            self.width, self.features, self.signs, self.thresholds, votes, intercepts
-        )
+        return replace(self, votes=votes, intercepts=intercepts)
 
 
 def pair_weights(scores: np.ndarray, labels: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
@@ -95,7 +96,7 @@ def boost(
         chosen = members[starts[column] : end]
         inside = totals(chosen)
         sides = np.stack([np.maximum(whole - inside, 0), inside])
-        vote = 0.5 * np.log((sides[:, 0] + smoothing) / (sides[:, 1] + smoothing))
+        vote = _votes(sides, smoothing)
         growth = np.exp(vote)
         remaining = (sides[:, 0] / growth + sides[:, 1] * growth).sum()
         positive /= (growth[0] * remaining)[labels]
@@ -105,12 +106,43 @@ def boost(
 
         columns[stump], votes[stump] = column, vote[1] - vote[0]
         intercepts += vote[0]
-        if not len(chosen):
-            votes[stump] = 0
+        if len(chosen) == 0:  # No split helps, so this stump never fires.
+            thresholds[stump] = np.inf
         elif end < starts[column + 1]:
             thresholds[stump] = (float(sizes[end - 1]) + float(sizes[end])) / 2
     signs = (1 - 2 * (columns % 2)).astype(np.int8)
     return StumpClassifier(rows.shape[1], columns // 2, signs, thresholds, votes, intercepts)
+
+
+def pattern_weights(
+    stumps: StumpClassifier, rows: sparse.csr_matrix, labels: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Summed pair weights, [set of the stumps that fire, own class or not, class]."""
+    count, classes = weights.shape
+    patterns = stumps.fired(rows) @ (1 << np.arange(len(stumps.features)))
+    own = labels[:, None] == np.arange(classes)
+    members = sparse.csr_matrix(
+        (np.ones(count), (patterns, np.arange(count))), shape=(1 << len(stumps.features), count)
+    )
+    return np.stack([members @ (weights * own), members @ (weights * ~own)], axis=1)
+
+
+def revote(stumps: StumpClassifier, sums: np.ndarray, pairs: int) -> tuple[StumpClassifier, float]:
+    """The stumps with the votes that `pattern_weights` give them, and the weight that remains."""
+    votes, intercepts = np.zeros_like(stumps.votes), np.zeros_like(stumps.intercepts)
+    for stump in range(len(votes)):
+        side = np.arange(len(sums)) >> stump & 1
+        sides = np.stack([sums[side == 0].sum(axis=0), sums[side == 1].sum(axis=0)])
+        vote = _votes(sides, sums.sum() / pairs)
+        sums = sums * np.exp(np.stack([-vote, vote], axis=1))[side]
+        votes[stump] = vote[1] - vote[0]
+        intercepts += vote[0]
+    return replace(stumps, votes=votes, intercepts=intercepts), float(sums.sum())
+
+
+def _votes(sides: np.ndarray, smoothing: float) -> np.ndarray:
+    """[side, class], from the weights [side, own class or not, class]."""
+    return 0.5 * np.log((sides[:, 0] + smoothing) / (sides[:, 1] + smoothing))
 
 
 def _sorted_columns(rows: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -21,7 +21,7 @@ def fit_one_against_rest(
     class_weights: np.ndarray,
     seed: int,
     tolerance: float = 0.05,
-    centre: np.ndarray | None = None,
+    start: np.ndarray | None = None,
     dual: np.ndarray | None = None,
     most_passes: int = MOST_PASSES,
 ) -> np.ndarray:
@@ -29,8 +29,9 @@ def fit_one_against_rest(
 
     As in scikit-learn's LinearSVC, a class's weight multiplies the cost of its own rows, and with
     two classes the other rows take their weight too. A class stops when no projected gradient
-    exceeds `tolerance`. `centre`, shaped like the result, makes the penalty |w - centre|^2.
-    `dual`, [rows, len(classes)], is a warm start and is updated in place.
+    exceeds `tolerance`. The descent goes on from the weights `start` and from `dual`,
+    [rows, len(classes)], which is updated in place. Whatever part of `start` the dual variables
+    do not account for is the centre from which the penalty is measured.
     """
     count, width = rows.shape
     matrix = (
@@ -45,19 +46,16 @@ def fit_one_against_rest(
     rest_ridge = own_ridge if len(class_weights) == 2 else np.full(count, 0.5 / cost, np.float32)
 
     result = np.empty((width + 1, len(classes)), np.float32)
-    for start in range(0, len(classes), LANES):
-        group = slice(start, start + LANES)
+    for first in range(0, len(classes), LANES):
+        group = slice(first, first + LANES)
         used = len(classes[group])
         lane_classes = np.full(LANES, -1, np.int32)
         lane_classes[:used] = classes[group]
         weights, alphas = zero_lanes(width + 1), zero_lanes(count)
-        if centre is not None:
-            weights[:, :used] = centre[:, group]
-        if dual is not None and dual[:, group].any():
+        if start is not None:
+            weights[:, :used] = start[:, group]
+        if dual is not None:
             alphas[:, :used] = dual[:, group]
-            signed = np.where(labels[:, None] == classes[group], 1, -1) * dual[:, group]
-            weights[:-1, :used] += rows.T @ signed
-            weights[-1, :used] += signed.sum(axis=0)
         problem = (*matrix, norms, labels, own_ridge, rest_ridge, lane_classes)
         _descend(problem, weights, alphas, used, seed, tolerance, most_passes)
         result[:, group] = weights[:, :used]

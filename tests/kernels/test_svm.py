@@ -46,8 +46,8 @@ def test_the_penalty_is_measured_from_the_centre_after_a_warm_start():
 
     dual = np.zeros((300, 1), np.float32)
     arguments = (rows, labels, np.array([2]), 0.5, np.ones(3), 0)
-    fit_one_against_rest(*arguments, dual=dual)
-    weights = fit_one_against_rest(*arguments, tolerance=1e-4, centre=centre, dual=dual)
+    start = centre + fit_one_against_rest(*arguments, dual=dual)
+    weights = fit_one_against_rest(*arguments, tolerance=1e-4, start=start, dual=dual)
     np.testing.assert_allclose(
         weights[:, 0], optimize.minimize(objective, np.zeros(41)).x, atol=2e-3
     )

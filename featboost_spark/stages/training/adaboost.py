@@ -1,26 +1,27 @@
-"""AdaBoost.MH: exact in one task, or on weighted samples when the rows do not fit one."""
+"""AdaBoost.MH: exact in one task, or with stumps chosen on samples when the rows do not fit one."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
 from pyspark import Broadcast
 
 from featboost_spark.kernels.block import LABEL, Block
-from featboost_spark.kernels.boosting import StumpClassifier, boost, pair_weights
+from featboost_spark.kernels.boosting import (
+    StumpClassifier,
+    boost,
+    pair_weights,
+    pattern_weights,
+    revote,
+)
 from featboost_spark.kernels.classifier import Classifier
 from featboost_spark.stages.training.base import ClassifierStage
-from featboost_spark.stages.training.examples import (
-    ROW_BYTES,
-    ROWS,
-    VALUE_BYTES,
-    Examples,
-    in_order,
-)
+from featboost_spark.stages.training.examples import ROWS, Examples, in_order
 
 _WEIGHTS = "weights"
 _PAIR_BYTES = 12
-# Stumps chosen on one sample come to fit its accidents, and the sooner the smaller it is.
-_ROWS_FOR_A_STUMP, _MOST_STUMPS_A_SAMPLE = 200, 50
+_STUMPS_A_SAMPLE = 10  # Their votes need a sum for each of the 2 ** 10 sets that may fire.
+_LEAST_SAMPLE_ROWS = 1000
 
 
 class AdaBoostMH(ClassifierStage):
@@ -42,21 +43,20 @@ class AdaBoostMH(ClassifierStage):
 
 
 def _boost_on_samples(examples: Examples, rounds: int, seed: int) -> StumpClassifier:
-    """Weigh all rows, draw what fits a task in proportion, boost on that for a while; repeat."""
-    sample_rows = int(examples.counts.sum()) // examples.shards_needed(_PAIR_BYTES)
-    stride = int(np.clip(sample_rows // _ROWS_FOR_A_STUMP, 1, _MOST_STUMPS_A_SAMPLE))
-    blocks = examples.blocks
-    # A bound below a few rows' size would leave samples empty.
-    room = max(examples.task_bytes, 64 * examples.size // int(examples.counts.sum()))
-    stumps = StumpClassifier.empty(examples.width, examples.classes)
-    for done in range(0, rounds, stride):
+    """Choose a few stumps on rows drawn by weight, give them their votes on all rows; repeat."""
+    blocks, rows, classes = examples.blocks, int(examples.counts.sum()), examples.classes
+    sample_rows = max(rows // examples.shards_needed(_PAIR_BYTES), _LEAST_SAMPLE_ROWS)
+    stumps = StumpClassifier.empty(examples.width, classes)
+    total_weight = classes * float(examples.class_weights @ examples.counts)
+    for done in range(0, rounds, _STUMPS_A_SAMPLE):
         shared = blocks.context.broadcast(stumps)
         weighed = blocks.add(partial(_weigh, shared, examples.class_weights), [_WEIGHTS])
-        rate = room / weighed.reduce(_weighted_bytes)
-        sample = weighed.rdd.map(partial(_draw, rate, (seed, done))).coalesce(1, shuffle=True)
-        stumps = stumps.followed_by(
-            sample.glom().map(partial(_boost_sample, min(stride, rounds - done))).collect()[0]
-        )
+        drawn = weighed.rdd.map(partial(_draw, sample_rows / total_weight, (seed, done)))
+        choose = partial(_choose, min(_STUMPS_A_SAMPLE, rounds - done))
+        [chosen] = drawn.coalesce(1, shuffle=True).mapPartitions(choose).collect()
+        sums = weighed.reduce(partial(_sum_patterns, chosen))
+        chosen, total_weight = revote(chosen, sums, rows * classes)
+        stumps = stumps.followed_by(chosen)
         shared.destroy()
     return stumps
 
@@ -65,20 +65,20 @@ def _weigh(stumps: Broadcast, class_weights: np.ndarray, block: Block) -> dict[s
     return {_WEIGHTS: pair_weights(stumps.value.scores(block[ROWS]), block[LABEL], class_weights)}
 
 
-def _weighted_bytes(block: Block) -> float:
-    other_bytes = ROW_BYTES + _PAIR_BYTES * block[_WEIGHTS].shape[1]
-    sizes = VALUE_BYTES * (block[ROWS] != 0).getnnz(axis=1) + other_bytes
-    return float(block[_WEIGHTS].sum(axis=1) @ sizes)
-
-
 def _draw(rate: float, seed: tuple[int, int], block: Block) -> Block:
-    chances = np.minimum(rate * block[_WEIGHTS].sum(axis=1), 1)
+    """The heaviest row is always drawn, so that no sample is empty."""
+    weights = block[_WEIGHTS].sum(axis=1)
+    chances = np.minimum(rate * weights, 1)
+    chances[weights.argmax()] = 1
     drawn = np.random.default_rng([*seed, block.number]).random(len(block)) < chances
     sample = block.take(drawn)
     return sample.with_columns({_WEIGHTS: sample[_WEIGHTS] / chances[drawn, None]})
 
 
-def _boost_sample(rounds: int, blocks: list[Block]) -> StumpClassifier:
+def _choose(rounds: int, blocks: Iterable[Block]) -> Iterator[StumpClassifier]:
     sample = in_order(blocks)
-    blocks.clear()
-    return boost(sample[ROWS], sample[LABEL], sample[_WEIGHTS], rounds)
+    yield boost(sample[ROWS], sample[LABEL], sample[_WEIGHTS], rounds)
+
+
+def _sum_patterns(stumps: StumpClassifier, block: Block) -> np.ndarray:
+    return pattern_weights(stumps, block[ROWS], block[LABEL], block[_WEIGHTS])

@@ -47,4 +47,7 @@ class ClassifierStage(_ClassifierParams, Stage):
         if examples.classes == 1:  # As a fold of a tiny corpus may be.
             constant = LinearClassifier.of(np.zeros((examples.width + 1, 1)), examples.present)
             return self.model_class.of(self, constant)
-        return self.model_class.of(self, self.train(examples))
+        class_weights = np.zeros(pool.classes)
+        class_weights[examples.present] = examples.class_weights
+        findings = {"class_weights": class_weights.tolist(), "training_bytes": examples.size}
+        return self.model_class.of(self, self.train(examples), findings)

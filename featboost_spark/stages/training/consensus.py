@@ -82,5 +82,5 @@ def _advance(
 
 
 def _sum_moves(arrivals: Iterable[tuple[int, Any]]) -> Iterator[np.ndarray]:
-    moves = dict(item for _, item in arrivals if isinstance(item, tuple))
-    yield sum(moves[shard] for shard in sorted(moves))
+    moves: dict[int, np.ndarray] = dict(item for _, item in arrivals if isinstance(item, tuple))
+    yield np.sum([moves[shard] for shard in sorted(moves)], axis=0)

@@ -16,7 +16,7 @@ from featboost_spark.stages.blocks import Blocks
 T = TypeVar("T")
 
 ROWS = "rows"  # float32 CSR.
-VALUE_BYTES, ROW_BYTES = 8, 128  # A row's share includes what solvers keep for it.
+_VALUE_BYTES, _ROW_BYTES = 8, 128  # A row's share includes what solvers keep for it.
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Examples:
             widths[0],
             float(min(least)),
             {number: int(held.sum()) for number, held in zip(numbers, block_counts, strict=True)},
-            VALUE_BYTES * sum(values) + ROW_BYTES * int(counts.sum()),
+            _VALUE_BYTES * sum(values) + _ROW_BYTES * int(counts.sum()),
             settings.task_bytes,
         )
 

@@ -1,6 +1,7 @@
 """MLlib's classifiers. Their coefficients become a linear step, which needs no JVM to predict."""
 
 from abc import abstractmethod
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -70,6 +71,7 @@ class MLlibOneVsRestSVM(_TrainedByMLlib):
         binary = classification.LinearSVC(
             regParam=penalty, standardization=False, maxIter=self.settings.most_iterations
         )
-        models = classification.OneVsRest(classifier=binary, weightCol="weight").fit(frame).models
+        fitted = classification.OneVsRest(classifier=binary, weightCol="weight").fit(frame)
+        models = cast(list[classification.LinearSVCModel], fitted.models)
         weights = [model.coefficients.toArray() for model in models]
         return np.array(weights), np.array([model.intercept for model in models])

@@ -32,9 +32,7 @@ class OneAgainstRestSVM(ClassifierStage):
             block: Block, scale: float, turn: int, start: np.ndarray, dual: np.ndarray, passes: int
         ) -> np.ndarray:
             problem = block[ROWS], block[LABEL], classes, scale * cost, class_weights, seed + turn
-            signed = np.where(block[LABEL][:, None] == classes, dual, -dual)
-            centre = start - np.vstack([block[ROWS].T @ signed, signed.sum(axis=0)])
-            return fit_one_against_rest(*problem, centre=centre, dual=dual, most_passes=passes)
+            return fit_one_against_rest(*problem, start=start, dual=dual, most_passes=passes)
 
         if examples.shards_needed() == 1:
             solution = np.hstack(examples.in_tasks(solve, len(shares)))
