@@ -11,13 +11,15 @@ from featboost_spark.kernels.key_table import NO_KEY
 from featboost_spark.settings.terms import TermSettings
 
 _WILDCARD, _FIELD_MARK = b"*:"
+_LEAD_FACTOR = np.uint64(0xD1342543DE82EF95)  # Turns a word's key into its key as a lead word.
 
 
 class Ngrams:
     """The terms of some token lists.
 
-    `keys` starts with the terms within each distinct token: itself and its character n-grams.
-    Then, for each longer run, it has one key for each token position.
+    `keys` starts with the terms within each distinct token: itself, its character n-grams and its
+    prefixes. Then, for each longer run, it has one key for each token position; and last, for each
+    document, one for each place among the lead words.
     """
 
     def __init__(self, tokens: pa.ListArray, settings: TermSettings) -> None:
@@ -30,26 +32,32 @@ class Ngrams:
         shortest, longest = settings.ngram_range
         self._runs = range(max(shortest, 2), longest + 1)
         self._has_words = shortest == 1
-        self._inner, self._inner_starts = _inner_terms(
-            self._words, self._has_words, *(settings.char_ngram_range or (1, 0))
-        )
+        self._lead = settings.lead_words
+        self._part_kind = "characters" if settings.char_ngram_range else "prefix"
+        self._inner, self._inner_starts = _inner_terms(self._words, settings)
         inner = len(self._inner)
-        self.keys = np.full(inner + len(self._runs) * len(self._tokens), NO_KEY, np.uint64)
+        self._first_lead = inner + len(self._runs) * len(self._tokens)
+        self.keys = np.full(self._first_lead + len(tokens) * self._lead, NO_KEY, np.uint64)
         self.keys[:inner] = hash_strings(self._inner)
         word_keys = hash_strings(self._words)
         for place, length in enumerate(self._runs):
             keys = self.keys[inner + place * len(self._tokens) :]
             _run_keys(self._offsets, self._tokens, word_keys, length, keys)
+        if self._lead:
+            places = self._offsets[:-1, None] + np.arange(self._lead)
+            held = places < self._offsets[1:, None]
+            lead_keys = word_keys[self._tokens[places[held]]] * _LEAD_FACTOR
+            self.keys[self._first_lead :][held.ravel()] = lead_keys
 
     def count(self, columns: np.ndarray, width: int) -> sparse.csr_matrix:
         """Each document's counts, given the column (or -1) of each key. Indices are unsorted."""
         inner_terms = int(np.diff(self._inner_starts)[self._tokens].sum())
-        most = inner_terms + len(self._runs) * len(self._tokens)
+        most = inner_terms + len(self.keys) - len(self._inner)
         most = min(most, width * len(self._offsets)) + 1
         starts = np.zeros(len(self._offsets), np.int32)
         indices, counts = np.empty(most, np.int32), np.empty(most, np.float32)
         tallies = np.zeros(width + 1, np.int32)
-        shape = (self._offsets, self._tokens, self._inner_starts, len(self._runs))
+        shape = (self._offsets, self._tokens, self._inner_starts, len(self._runs), self._lead)
         _count(*shape, columns, tallies, starts, indices, counts)
         used = starts[-1]
         return sparse.csr_matrix((counts[:used], indices[:used], starts), (len(starts) - 1, width))
@@ -59,30 +67,43 @@ class Ngrams:
         inner = places[places < len(self._inner)]
         names = [self._inner.take(inner)]
         is_word = self._has_words & np.isin(inner, self._inner_starts)
-        kinds = [pc.if_else(is_word, "word", "characters")]
-        run, first = np.divmod(places[len(inner) :] - len(self._inner), max(len(self._tokens), 1))
+        kinds = [pc.if_else(is_word, "word", self._part_kind)]
+        runs, leads = np.split(
+            places[len(inner) :], [(places < self._first_lead).sum() - len(inner)]
+        )
+        run, first = np.divmod(runs - len(self._inner), max(len(self._tokens), 1))
         for place, length in enumerate(self._runs):
             at = first[run == place]
             words = [self._words.take(self._tokens[at + step]) for step in range(length)]
             names.append(pc.binary_join_element_wise(*words, " "))
             kinds.append(pa.repeat("ngram", len(at)))
+        document, position = np.divmod(leads - self._first_lead, max(self._lead, 1))
+        lead_words = self._words.take(self._tokens[self._offsets[document] + position])
+        names.append(pc.binary_join_element_wise("lead:", lead_words, ""))
+        kinds.append(pa.repeat("lead", len(leads)))
         return pa.table({"name": pa.concat_arrays(names), "kind": pa.concat_arrays(kinds)})
 
 
 def _inner_terms(
-    words: pa.StringArray, whole: bool, shortest: int, longest: int
+    words: pa.StringArray, settings: TermSettings
 ) -> tuple[pa.StringArray, np.ndarray]:
     """The terms within each word, and where each word's terms start."""
-    if shortest > longest:
+    whole = settings.ngram_range[0] == 1
+    shortest, longest = settings.char_ngram_range or (1, 0)
+    # A prefix is the character n-gram at the word's start, whose edge counts as a character.
+    anywhere = dict.fromkeys(range(shortest, longest + 1), True)
+    parts = {length + 1: False for length in settings.prefix_lengths} | anywhere
+    if not parts:
         starts = np.arange(len(words) + 1, dtype=np.int32) * whole
         return words[: starts[-1]], starts
     data, bounds = string_bytes(words)
     size = int(bounds[-1] - bounds[0])
-    most = len(words) + (size + 2 * len(words)) * (longest - shortest + 1)
-    text = np.empty(size + most * (4 * longest + 2), np.uint8)
+    most = len(words) * (1 + len(parts)) + (size + len(words)) * len(anywhere)
+    text = np.empty(size + most * (4 * max(parts) + 2), np.uint8)
     ends, starts = np.zeros(most + 1, np.int32), np.zeros(len(words) + 1, np.int32)
     edges = np.empty(size + 3, np.int64)
-    _cut_words(data, np.array(bounds), whole, shortest, longest, edges, text, ends, starts)
+    lengths = np.array(sorted(parts.items()), np.int64)
+    _cut_words(data, np.array(bounds), whole, lengths, edges, text, ends, starts)
     buffers = pa.py_buffer(ends), pa.py_buffer(text)
     return pa.StringArray.from_buffers(int(starts[-1]), *buffers), starts
 
@@ -92,14 +113,16 @@ def _cut_words(
     data: np.ndarray,
     bounds: np.ndarray,
     whole: bool,
-    shortest: int,
-    longest: int,
+    lengths: np.ndarray,
     edges: np.ndarray,
     text: np.ndarray,
     ends: np.ndarray,
     starts: np.ndarray,
 ) -> None:
-    """Write each word and its parts: un*, *abl*, *ing. A field's word has no parts."""
+    """Write each word and its parts: un*, *abl*, *ing. A field's word has no parts.
+
+    Each row of `lengths` is a length, and whether such parts may start past the word's start.
+    """
     terms = written = 0
     for word in range(len(starts) - 1):
         edges[0], count, in_field = bounds[word], 1, False
@@ -116,8 +139,11 @@ def _cut_words(
         if whole:
             terms += 1
             ends[terms] = written
-        for length in range(shortest, 0 if in_field else min(longest + 1, count)):
-            for first in range(count - length + 1):
+        for part in range(len(lengths)):
+            length = lengths[part, 0]
+            if in_field or length >= count:
+                break
+            for first in range(count - length + 1 if lengths[part, 1] else 1):
                 text[written] = _WILDCARD
                 written += first > 0
                 for at in range(edges[first], edges[first + length]):
@@ -148,6 +174,7 @@ def _count(
     tokens: np.ndarray,
     inner_starts: np.ndarray,
     runs: int,
+    lead: int,
     columns: np.ndarray,
     tallies: np.ndarray,
     starts: np.ndarray,
@@ -169,6 +196,11 @@ def _count(
                 indices[used] = column
                 used += tallies[column] == 0
                 tallies[column] += 1
+        first_lead = inner + runs * len(tokens) + document * lead
+        for place in range(first_lead, first_lead + lead):
+            indices[used] = columns[place]
+            used += tallies[columns[place]] == 0
+            tallies[columns[place]] += 1
         for at in range(starts[document], used):
             counts[at] = tallies[indices[at]]
             tallies[indices[at]] = 0

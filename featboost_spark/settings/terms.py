@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, StrictInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, StrictInt, model_validator
 
 from featboost_spark.settings.base import Settings
 
 DocumentCount = Annotated[StrictInt, Field(ge=1)] | Annotated[float, Field(ge=0, le=1)]
 Length = Annotated[int, Field(ge=1, le=8)]
+Kind = Literal["word", "ngram", "characters", "prefix", "lead"]
 
 
 class TokenSettings(Settings):
@@ -32,6 +33,10 @@ class TermSettings(Settings):
     """The shortest and longest runs of words."""
     char_ngram_range: tuple[Length, Length] | None = None
     """The shortest and longest runs of characters within a word; its edges count as one each."""
+    prefix_lengths: list[Length] = []  # noqa: RUF012
+    """A word's first so many characters are terms too, as in `comp*`."""
+    lead_words: int = Field(0, ge=0, le=256)
+    """A document's first so many words count a second time, as in `lead:word`."""
     min_df: DocumentCount = 1
     """Least number, or share, of documents that hold a term."""
     max_df: DocumentCount = 1.0
@@ -48,6 +53,8 @@ class TermSettings(Settings):
     """Add one to each document count in the inverse document frequency."""
     norm: Literal["l1", "l2", "max"] | None = "l2"
     """What each row is divided by."""
+    kind_weights: dict[Kind, PositiveFloat] | None = None
+    """Apply the norm to each kind of term by itself, then multiply by these (1 where absent)."""
     dtype: Literal["float32", "float64"] = "float64"
     """Precision of the values."""
 

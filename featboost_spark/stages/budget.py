@@ -1,0 +1,168 @@
+"""A wide term matrix to a few named columns, by the plan that validation prefers."""
+
+from contextlib import ExitStack
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pyspark import SparkContext
+
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.kernels.block import HASH, KEY, LABEL, TRAIN, UNIT, UNLABELLED, Block
+from featboost_spark.kernels.budget import BudgetedFeatures, TermComponents
+from featboost_spark.kernels.key_table import KeyTable
+from featboost_spark.kernels.steps import Link
+from featboost_spark.kernels.trials import ALL_ROWS, COMPONENTS, SMOOTHED, TERMS, Plan, gain_over
+from featboost_spark.kernels.vectors import as_sparse
+from featboost_spark.output.steps import load_value, save_value
+from featboost_spark.settings.auto import BudgetSettings
+from featboost_spark.stages.base import Stage, StageModel, apply_link
+from featboost_spark.stages.blocks import Blocks
+from featboost_spark.stages.few_labels import GUESS, fit_components, most_common, smoothed
+from featboost_spark.stages.params import Configured
+from featboost_spark.stages.validation import Validation
+from featboost_spark.storage import Location
+
+FEW_LABELS = 5000  # Up to here, unlabelled rows can help if they are at least as many.
+_LENGTHS = (0.7, 0.45, 1.0)  # Each tuple starts with its default.
+_POWERS = (1.0, 0.5)
+_BUDGET_SHARES = (1 / 16, 1 / 4, 1, 2)
+
+
+class _BudgetParams(Configured):
+    settings_class = BudgetSettings
+    reads: ClassVar = {"inputCol": "terms"}
+    learns_from: ClassVar = {"labelCol": "label"}
+    writes: ClassVar = {"outputCol": "features"}
+
+
+class BudgetSelectorModel(_BudgetParams, StageModel):
+    step: BudgetedFeatures
+    guesses: tuple[np.ndarray, np.ndarray] | None = None  # Rows' hashes, and their guessed labels.
+
+    def add_guesses(self, data: Blocks) -> Blocks:
+        """The blocks with GUESS, if the plan guesses labels."""
+        if self.guesses is None:
+            return data
+        shared = data.context.broadcast(self.guesses)
+
+        def look_up(block: Block) -> dict[str, np.ndarray]:
+            hashes, labels = shared.value
+            table = KeyTable(hashes)
+            return {GUESS: np.append(labels[table.firsts], np.int32(-1))[table.find(block[HASH])]}
+
+        return data.add(look_up, [GUESS])
+
+    def save_state(self, folder: Location) -> None:
+        save_value(self.guesses, folder / "guesses")
+        super().save_state(folder)
+
+    def load_state(self, folder: Location, context: SparkContext) -> Self:
+        self.guesses = load_value(folder / "guesses")
+        return super().load_state(folder, context)
+
+
+class BudgetSelector(_BudgetParams, Stage):
+    """Chooses and scales terms by the labels, and adds components where labels are few.
+
+    Each task holds all the rows that this is fitted on, so fit it on a sample of a large corpus.
+    """
+
+    model_class = BudgetSelectorModel
+
+    def learn(self, pool: Blocks) -> StageModel:
+        settings, seed, rows = self.settings, self.random_seed, pool.census.rows
+        sample = _as_sample(pool, self.column("inputCol"), self.column("labelCol"))
+        wanted = min(settings.components, settings.max_features // 4)
+        with ExitStack() as cached:
+            components = None
+            if wanted and rows[TRAIN] <= min(FEW_LABELS, rows[UNLABELLED]):
+                cached.callback(sample.cache().release)
+                components = fit_components(sample, wanted, seed)
+            if not rows[TRAIN]:
+                return self._without_labels(sample, components)
+            if not components:
+                return self._validated(sample.of(TRAIN), rows[TRAIN], None)
+            sample = apply_link(Link(components, (TERMS,), (COMPONENTS,)), sample)
+            if settings.guess_labels and pool.classes > 1:
+                cached.callback(sample.cache().release)
+                sample, candidates = smoothed(sample, seed)
+                cached.callback(candidates.unpersist)
+            return self._validated(sample, rows[TRAIN], components)
+
+    def _without_labels(self, sample: Blocks, components: TermComponents | None) -> StageModel:
+        terms = most_common(sample, self.settings.max_features - _count(components))
+        findings = {"terms": len(terms.columns), "components": _count(components)}
+        return self.model_class.of(self, BudgetedFeatures(terms, components), findings)
+
+    def _validated(
+        self, sample: Blocks, labelled: int, components: TermComponents | None
+    ) -> StageModel:
+        settings, seed = self.settings, self.random_seed
+        plans = _plans(settings, _count(components), SMOOTHED in sample.columns)
+        most = int(max(_BUDGET_SHARES) * settings.max_features)
+        validation = Validation(sample, labelled, plans, most, settings.cost, seed)
+        plan, evidence = _choose(validation, plans, seed)
+        lesson = validation.lessons[ALL_ROWS, plan.guesses]
+        terms = plan.terms(lesson.ranking)
+        if not len(terms.columns):
+            raise FeatBoostError("No labelled document holds a term. Check the text column.")
+        findings = {"terms": len(terms.columns), "components": plan.components}
+        step = BudgetedFeatures(terms, components if plan.components else None)
+        model = BudgetSelectorModel.of(self, step, findings | {"plan": plan._asdict()} | evidence)
+        if plan.guesses:
+            rows = sample.collect(HASH, LABEL)
+            guessed = (rows[LABEL] < 0) & (lesson.labels >= 0)
+            model.guesses = rows[HASH][guessed], lesson.labels[guessed]
+            model.findings["guessed_labels"] = int(guessed.sum())
+        return model
+
+
+def _as_sample(pool: Blocks, terms: str, label: str) -> Blocks:
+    def columns(block: Block) -> dict[str, Any]:
+        labels = block[label] if block.role == TRAIN else np.full(len(block), -1, np.int32)
+        return {TERMS: as_sparse(block[terms], np.float32), LABEL: labels}
+
+    return pool.add(columns, [TERMS, LABEL]).select(TERMS, LABEL, HASH, UNIT, KEY)
+
+
+def _count(components: TermComponents | None) -> int:
+    return len(components.projection.offsets) if components else 0
+
+
+def _plans(settings: BudgetSettings, components: int, guessing: bool) -> list[Plan]:
+    """The default plan, then its challengers."""
+    given = settings.class_weight_power
+    powers = _POWERS if given is None else (given,)
+    default = Plan(settings.max_features, components, guessing, _LENGTHS[0], powers[0])
+    plans = [
+        *(default._replace(length=length) for length in _LENGTHS),
+        *(default._replace(class_weight_power=power) for power in powers),
+        default._replace(guesses=False),
+        default._replace(guesses=False, components=0),
+    ]
+    return list(dict.fromkeys(plans))
+
+
+def _choose(validation: Validation, plans: list[Plan], seed: int) -> tuple[Plan, dict[str, Any]]:
+    """A challenger must win by more than a standard error. Returns the evidence too."""
+    outcomes = validation.outcomes(plans)
+    if not outcomes:
+        return plans[0], {}
+    gains = {plan: gain_over(outcomes[plans[0]], outcomes[plan], seed) for plan in plans}
+    clear = [plan for plan, (gain, error) in gains.items() if gain > error]
+    chosen = max(clear, key=gains.__getitem__, default=plans[0])
+    # The components are one block, so a smaller budget is tried only where they fit.
+    budgets = sorted({int(share * chosen.budget) for share in _BUDGET_SHARES})
+    resized = [chosen._replace(budget=budget) for budget in budgets if budget > chosen.components]
+    outcomes |= validation.outcomes([plan for plan in resized if plan != chosen])
+    return chosen, {
+        "validation": outcomes[chosen].figures()
+        | {"rows": len(outcomes[chosen].labels), "folds": len(validation.folds)},
+        "trials": [
+            plan._asdict()
+            | outcomes[plan].figures()
+            | {"gain": gain, "standard_error": error, "chosen": plan == chosen}
+            for plan, (gain, error) in gains.items()
+        ],
+        "budget_curve": [{"budget": plan.budget} | outcomes[plan].figures() for plan in resized],
+    }
