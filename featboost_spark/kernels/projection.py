@@ -1,6 +1,6 @@
 """The step from a matrix to its principal components' scores."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -67,7 +67,11 @@ class Projection(Step):
         )
 
     def times(self, factor: float) -> "Projection":
-        return replace(self, weights=self.weights * factor, offsets=self.offsets * factor)
+        """Scores that are this many times as large."""
+        factor, at = float(factor), self.statistics.column_names.index("variance")
+        variances = self.statistics[at].to_numpy() * factor**2
+        statistics = self.statistics.set_column(at, "variance", [variances])
+        return Projection(self.weights * factor, self.offsets * factor, self.heaviest, statistics)
 
 
 def _heaviest(axes: np.ndarray) -> np.ndarray:

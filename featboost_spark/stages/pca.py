@@ -62,6 +62,7 @@ class PrincipalComponents(_PcaParams, Stage):
             "columns": moments.width,
             "components": count,
             "variance_share": min(float(variances[:count].sum() / total), 1.0),
+            "total_variance": float(total),
             "decided_by": reason,
             "alpha": moments.cronbach_alpha(),
         }
