@@ -209,11 +209,13 @@ def train_chunker(
     """
     from featboost_spark.output.single_file import require_replaceable, write_whole
     from featboost_spark.storage import Location
+    from featboost_spark.terminal import TerminalProgress
     from featboost_spark.text.training import evaluate, train_phrase_model
 
     target = Location.of(out)
     require_replaceable(target, overwrite, [Location.of(path) for path in files + (tests or [])])
-    model = train_phrase_model(files, seed)
+    with TerminalProgress().stage("training, which takes some minutes"):
+        model = train_phrase_model(files, seed)
     write_whole(target, lambda unfinished: unfinished.write_bytes(model.to_bytes()))
     for path in tests or ():
         figures = evaluate(model, [path]).items()
@@ -245,7 +247,7 @@ def jobs() -> None:
 
 
 def _request(given: dict[str, Any]) -> "Request":
-    """From a command's arguments. Settings and the output path are checked before Spark starts."""
+    """From a command's arguments. Settings are checked here, before Spark starts."""
     from featboost_spark.corpus.columns import Columns
     from featboost_spark.recipe import load_recipe, parse_assignments
     from featboost_spark.workflows.request import Request

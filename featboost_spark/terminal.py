@@ -12,6 +12,7 @@ from featboost_spark.errors import FeatBoostError
 from featboost_spark.workflows.progress import Progress
 
 _SHOWN = 5
+_CHECKING = ("start Spark", "load", "read")
 
 
 def printable(text: str) -> str:
@@ -20,27 +21,39 @@ def printable(text: str) -> str:
 
 
 class TerminalProgress(Progress):
+    """Lines wait until the input has passed its checks, so that a refusal stands alone."""
+
     def __init__(self) -> None:
         super().__init__()
         self._console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        self._waiting: list[str] = []
         self._last = ""
 
     @contextmanager
     def showing(self, name: str) -> Iterator[None]:
-        if name != self._last:
-            self.finish()
+        if name != self._last:  # A stage that is entered twice in a row gets one line.
+            self._end_stage()
         self._last = name
+        self._flush()
         with self._console.status(Text(name)):
             yield
 
     def note(self, message: str) -> None:
-        self._console.print(printable(message), style="dim")
+        self._waiting.append(message)
+        self._flush()
 
     def finish(self) -> None:
-        """A stage may be entered several times in a row, so its line waits for the next stage."""
+        self._end_stage()
+        self._flush()
+
+    def _end_stage(self) -> None:
         if self._last:
-            self._console.print(f"  {self._last:<22}{self.seconds.get(self._last, 0):7.1f} s")
+            self._waiting.append(f"  {self._last:<22}{self.seconds[self._last]:7.1f} s")
         self._last = ""
+
+    def _flush(self) -> None:
+        while self._waiting and self._last not in _CHECKING:
+            self._console.print(printable(self._waiting.pop(0)))
 
 
 def summary(metrics: dict[str, Any], out: str) -> str:

@@ -19,6 +19,7 @@ from featboost_spark.settings.candidates import CandidateSettings
 ROWS = "rows"  # What is searched.
 VALUES = "values"  # What candidates contribute, where that is another column.
 SHARD_BITS = 32  # A place in the pool is its shard's number, then its row there.
+_POSTINGS = {"cosine": 300, "paper": 3000}
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Shard:
     @cached_property
     def pruned_index(self) -> postings.Postings:
         """Shards are random samples of the pool, so each takes its share of the postings."""
-        most = -(-self.settings.postings // self.shards)
+        most = -(-(self.settings.postings or _POSTINGS[self.settings.weight]) // self.shards)
         rows = postings.scaled_rows(self.documents[ROWS], self._paper)
         return postings.pruned_index(rows, self.documents[ROWS].shape[1], most, self._paper)
 

@@ -16,11 +16,12 @@ class CandidateSettings(Settings):
     """The paper's xi: a candidate's weight must be above it."""
     search: Literal["auto", "exact", "pruned"] = "auto"
     """"auto" is exact up to `exact_up_to` documents in the pool, and pruned beyond."""
-    exact_up_to: PositiveInt = 60_000
+    exact_up_to: PositiveInt = 80_000
     """The largest pool that "auto" searches exactly."""
-    postings: PositiveInt = 400
-    """Pruned search: documents looked at for each feature."""
-    shortlist: PositiveInt = 200
+    postings: PositiveInt | None = None
+    """Pruned search: documents looked at for each feature; by default 300 for the cosine, and 3,000
+    for the paper's weight, whose best matches are harder to foresee."""
+    shortlist: PositiveInt = 150
     """Pruned search: documents whose weight is then computed in full."""
     shard_values: PositiveInt = 4_000_000
     """Non-zero values in one shard of the pool. Exact results do not depend on it."""

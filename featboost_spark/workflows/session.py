@@ -50,6 +50,8 @@ _ON_THIS_MACHINE = {
 @contextmanager
 def spark_context(master: str | None = None) -> Iterator[SparkContext]:
     """The running context, or else a new one that is stopped afterwards."""
+    if "SPARK_REMOTE" in os.environ or (master or "").startswith("sc://"):
+        raise FeatBoostError(CONNECT_MESSAGE)
     with task_errors():
         if running := SparkContext._active_spark_context:
             yield running
@@ -63,8 +65,6 @@ def spark_context(master: str | None = None) -> Iterator[SparkContext]:
 
 def start_context(master: str | None = None) -> SparkContext:
     """Whatever spark-submit or spark-defaults.conf has set wins over the settings here."""
-    if "SPARK_REMOTE" in os.environ or (master or "").startswith("sc://"):
-        raise FeatBoostError(CONNECT_MESSAGE)
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     launched = not submitted and SparkContext._gateway is None
     SparkContext._ensure_initialized(gateway=_launch_jvm(master) if launched else None)
