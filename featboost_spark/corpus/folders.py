@@ -1,6 +1,6 @@
 """Folders in which each file is a document and each sub-folder a class."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -39,6 +39,10 @@ class Folder:
         if rows:
             yield self._table(rows)
 
+    def too_large(self, relatives: list[str]) -> pa.Table:
+        """The rows of files that are not worth fetching."""
+        return self._table([(name, "", TOO_LARGE, *self._parts(name)) for name in relatives])
+
     def _parts(self, relative: str) -> tuple[str | None, str | None, str | None]:
         """The split, the label and the folders below the class."""
         folders = relative.split("/")[:-1]
@@ -65,7 +69,7 @@ class Folder:
             return "", problems.ENCODING
         return data.decode(streams.document_encoding(data), "replace").removeprefix("\ufeff"), None
 
-    def _table(self, rows: list[tuple[str | None, ...]]) -> pa.Table:
+    def _table(self, rows: Sequence[tuple[str | None, ...]]) -> pa.Table:
         ids, texts, reasons, splits, labels, folders = zip(*rows, strict=True)
         columns = {"id": ids, "text": texts, "label": labels, "split": splits, "folder": folders}
         records = Records(columns, 0, len(rows), problems=reasons)

@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import RDD, SparkContext
 
 from featboost_spark.corpus.documents import Records
+from featboost_spark.transport import frame_tables
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame, SparkSession
 
-_PLACE = ("file", "part")
+_Place = tuple[str, int]
 
 
 def session_of(context: SparkContext) -> "SparkSession":
@@ -43,9 +45,9 @@ def numbered_records(
         part.alias("part"),
         *(column_named(name).alias(alias) for name, alias in zip(names, aliases, strict=True)),
     )
-    runs = chosen.mapInArrow(_packed, "file string, part long, count long, rows binary").rdd
-    tallies = runs.map(lambda run: ((run[0], run[1]), run[2], len(run[3]))).glom().collect()
-    totals: Counter[tuple[str, int]] = Counter()
+    runs = frame_tables(chosen).flatMap(_runs)
+    tallies = runs.map(lambda run: (run[0], run[1].num_rows, run[1].nbytes)).glom().collect()
+    totals: Counter[_Place] = Counter()
     for place, count, _ in chain.from_iterable(tallies):
         totals[place] += count
     firsts, seen = {}, Counter[str]()
@@ -53,38 +55,25 @@ def numbered_records(
         firsts[place] = seen[place[0]]
         seen[place[0]] += totals[place]
     weights = [sum(size for _, _, size in tally) for tally in tallies]
-    return runs.mapPartitions(partial(_unpacked, list(names), firsts)), weights
+    return runs.mapPartitions(partial(_numbered, list(names), firsts)), weights
 
 
-def _packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Each run of rows from one place as one binary cell, so that no row is converted by itself."""
-    import pyarrow.compute as pc
-
-    for batch in batches:
-        files, parts = (batch.column(name) for name in _PLACE)
-        moved = pc.or_(pc.not_equal(files[1:], files[:-1]), pc.not_equal(parts[1:], parts[:-1]))
-        starts = [0, *(index + 1 for index in pc.indices_nonzero(moved).to_pylist())]
-        for start, stop in zip(starts, [*starts[1:], batch.num_rows], strict=True):
-            if start < stop:
-                rows = batch.slice(start, stop - start).drop_columns(list(_PLACE))
-                sink = pa.BufferOutputStream()
-                with pa.ipc.new_stream(sink, rows.schema) as writer:
-                    writer.write_batch(rows)
-                cells = (
-                    files[start].as_py(),
-                    parts[start].as_py(),
-                    stop - start,
-                    sink.getvalue().to_pybytes(),
-                )
-                yield pa.record_batch([[cell] for cell in cells], [*_PLACE, "count", "rows"])
+def _runs(table: pa.Table) -> Iterator[tuple[_Place, pa.Table]]:
+    """The runs of rows that come from one place."""
+    files, parts = table["file"].combine_chunks(), table["part"].combine_chunks()
+    moved = pc.or_(pc.not_equal(files[1:], files[:-1]), pc.not_equal(parts[1:], parts[:-1]))
+    starts = [0, *(index + 1 for index in pc.indices_nonzero(moved).to_pylist())]
+    for start, stop in pairwise([*starts, table.num_rows]):
+        if start < stop:
+            place = files[start].as_py(), parts[start].as_py()
+            yield place, table.slice(start, stop - start).drop_columns(["file", "part"])
 
 
-def _unpacked(
-    names: list[str], firsts: dict[tuple[str, int], int], runs: Iterable[Any]
+def _numbered(
+    names: list[str], firsts: dict[_Place, int], runs: Iterable[tuple[_Place, pa.Table]]
 ) -> Iterator[tuple[str, Records]]:
-    passed: Counter[tuple[str, int]] = Counter()
-    for file, part, count, rows in runs:
-        batch = pa.ipc.open_stream(rows).read_next_batch()
-        first = firsts.get((file, part), 0) + passed[file, part]
-        passed[file, part] += count
-        yield file, Records(dict(zip(names, batch.columns, strict=True)), first, count)
+    passed: Counter[_Place] = Counter()
+    for place, rows in runs:
+        columns = dict(zip(names, (cells.combine_chunks() for cells in rows.columns), strict=True))
+        yield place[0], Records(columns, firsts.get(place, 0) + passed[place], rows.num_rows)
+        passed[place] += rows.num_rows

@@ -1,5 +1,6 @@
 """Files on any other Hadoop file system. Spark's readers fetch the bytes for the same parsers."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -23,6 +24,7 @@ from featboost_spark.storage import FileInfo
 from featboost_spark.text.markup import MAX_DOCUMENT_BYTES
 
 WHOLE_FILE_BYTES = 32_000_000
+_PATHS_A_CALL = 200  # Spark copies the whole list of paths for each file in it.
 
 # Spark's readers pass over these names, or take them for lists.
 _AWKWARD_PATH = re.compile(r"/[_.][^/]*$|/[^/]*:[^/]*$|,")
@@ -31,9 +33,12 @@ _Fetched = tuple[Any, bytes]
 
 
 def read_folder(context: SparkContext, files: list[FileInfo], folder: Folder) -> RDD[pa.Table]:
-    weight = sum(min(file.size, MAX_DOCUMENT_BYTES) + partitions.FILE_WEIGHT for file in files)
-    fetched = _whole_files(context, [(file, file.relative) for file in files], weight)
-    return partitions.balanced(fetched.mapPartitions(partial(_parse_documents, folder)), weight)
+    fitting = [(file, file.relative) for file in files if file.size <= MAX_DOCUMENT_BYTES]
+    weight = sum(file.size + partitions.FILE_WEIGHT for file, _ in fitting)
+    fetched = _whole_files(context, fitting, weight)
+    tables = partitions.balanced(fetched.mapPartitions(partial(_parse_documents, folder)), weight)
+    oversized = [file.relative for file in files if file.size > MAX_DOCUMENT_BYTES]
+    return tables + context.parallelize([folder.too_large(oversized)], 1) if oversized else tables
 
 
 def _parse_documents(folder: Folder, files: Iterable[_Fetched]) -> Iterator[pa.Table]:
@@ -84,19 +89,20 @@ def _whole_files(
     count = partitions.count_for(context, weight)
     ordinary, by_driver = {}, []
     for file, value in files:
-        oversized = isinstance(value, str) and file.size > MAX_DOCUMENT_BYTES
-        if oversized or not file.size or _AWKWARD_PATH.search(file.location.path):
-            by_driver.append(
-                (value, file.location.read_bytes(0, MAX_DOCUMENT_BYTES + 1 if oversized else None))
-            )
+        if not file.size or _AWKWARD_PATH.search(file.location.path):
+            by_driver.append((value, file.location.read_bytes()))
         else:
             ordinary[file.location.path] = value
     parts = [context.parallelize(by_driver, min(count, len(by_driver)))] if by_driver else []
     if ordinary:
         values = context.broadcast(ordinary)
-        fetched = context.binaryFiles(",".join(map(_escaped, ordinary)), count)
+        paths = [_escaped(path) for path in ordinary]
+        lists = [paths[at : at + _PATHS_A_CALL] for at in range(0, len(paths), _PATHS_A_CALL)]
+        each = math.ceil(count / len(lists))
+        fetched = context.union([context.binaryFiles(",".join(some), each) for some in lists])
+        fetched = fetched.coalesce(count)
         parts.append(fetched.map(lambda pair: (values.value[pair[0]], pair[1])))
-    return context.union(parts) if len(parts) > 1 else parts[0]
+    return parts[0] if len(parts) == 1 else context.union(parts or [context.emptyRDD()])
 
 
 def _escaped(path: str) -> str:

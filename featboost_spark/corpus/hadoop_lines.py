@@ -16,9 +16,11 @@ from featboost_spark.corpus.documents import evenly_sized
 from featboost_spark.corpus.formats.base import Span
 from featboost_spark.corpus.formats.lines import LEAD_IN_BYTES, LineLayout, Stretch
 from featboost_spark.corpus.tables import TableFile
+from featboost_spark.transport import frame_tables
 
 _Chunk = tuple[int, bytes]
 """Where a block starts in the file, and some of its lines, joined but without the last line end."""
+_Plan = dict[int, tuple[bytes, Span]]
 
 
 class _Survey(NamedTuple):
@@ -38,8 +40,11 @@ def read_lines(
         surveys = chunks.mapPartitions(_blocks).map(partial(_survey, layout)).collect()
         plan = _plan(layout, sorted(surveys))
         if plan is not None:
-            read = partial(_read_blocks, table, layout, schema, context.broadcast(plan))
-            return partitions.balanced(chunks.mapPartitions(read), layout.weight)
+            shared = context.broadcast(plan)
+            tables = chunks.mapPartitions(
+                lambda part: _read_blocks(table, layout, schema, shared.value, part)
+            )
+            return partitions.balanced(tables, layout.weight)
 
     def read_in_order(part: Iterable[_Chunk]) -> Iterator[pa.Table]:
         return table.read(io.BufferedReader(_Rejoined(part)), Span(), schema)
@@ -51,18 +56,16 @@ def read_lines(
 def _chunks(context: SparkContext, path: str) -> RDD[_Chunk]:
     from pyspark.sql.functions import col
 
-    def joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            lines = zip(*(column.to_pylist() for column in batch.columns), strict=True)
-            for block, pairs in groupby(lines, itemgetter(0)):
-                data = b"\n".join(map(itemgetter(1), pairs))
-                yield pa.record_batch([[block], [data]], ["block", "data"])
-
     # Read as binary, a line keeps its bytes whatever their encoding.
     lines = frames.session_of(context).read.text(path, lineSep="\n", recursiveFileLookup=True)
     lines = lines.select(col("_metadata.file_block_start"), col("value").cast("binary"))
-    rows = lines.mapInArrow(joined, "block long, data binary").rdd
-    return rows.map(lambda row: (row[0], bytes(row[1])))
+    return frame_tables(lines.toDF("block", "line")).flatMap(_joined)
+
+
+def _joined(table: pa.Table) -> Iterator[_Chunk]:
+    lines = zip(table["block"].to_pylist(), table["line"].to_pylist(), strict=True)
+    for block, pairs in groupby(lines, itemgetter(0)):
+        yield block, b"\n".join(map(itemgetter(1), pairs))
 
 
 def _blocks(chunks: Iterable[_Chunk]) -> Iterator[tuple[int, bytes]]:
@@ -80,31 +83,28 @@ def _survey(layout: LineLayout, numbered: tuple[int, bytes]) -> _Survey:
     return _Survey(block, data[:start], body, data[body.end :])
 
 
-def _plan(layout: LineLayout, surveys: list[_Survey]) -> dict[int, tuple[bytes, Span]] | None:
+def _plan(layout: LineLayout, surveys: list[_Survey]) -> _Plan | None:
     """For each block, the bytes that go before it and its span. None if one was out of step."""
     layout = replace(layout, header_lines=0)
     plan, before, span = {}, b"", Span()
-    for survey in surveys:
+    for survey in surveys[:-1]:
         joint = before + survey.head
         seam = layout.measure(streams.in_memory(joint), 0, len(joint), goes_on=True)
         if seam.end < len(joint):
             return None
         records = seam.records + survey.body.records
-        plan[survey.block] = (
-            before,
-            span._replace(records=None if survey is surveys[-1] else records),
-        )
+        plan[survey.block] = before, span._replace(records=records)
         before = survey.tail
         span = Span(span.record + records, line=span.line + seam.lines + survey.body.lines)
-    return plan
+    return plan | {surveys[-1].block: (before, span)}
 
 
 def _read_blocks(
-    table: TableFile, layout: LineLayout, schema: pa.Schema, plan: Any, chunks: Iterable[_Chunk]
+    table: TableFile, layout: LineLayout, schema: pa.Schema, plan: _Plan, chunks: Iterable[_Chunk]
 ) -> Iterator[pa.Table]:
     headless = replace(table, layout=replace(layout, header_lines=0))
     for block, data in _blocks(chunks):
-        before, span = plan.value[block]
+        before, span = plan[block]
         stream = streams.in_memory(before + data)
         yield from evenly_sized((headless if block else table).read(stream, span, schema))
 

@@ -16,7 +16,7 @@ def _suffixes(names: str) -> re.Pattern[str]:
     return re.compile(rf"\.(?:{names})(?:{compressed})?$", re.IGNORECASE)
 
 
-_TABLE = _suffixes("csv|tsv|tab|jsonl?|ndjson|parquet|parq|pq|orc|xls[xmb]?|ods")
+_TABLE = _suffixes("csv|tsv|tab|jsonl?|ndjson|parquet|parq|pq|orc|xls[xmb]?")
 _PAGE = _suffixes("x?html?")
 _SYSTEM = re.compile(r"(?:^|/)(?:\.|~\$|__MACOSX/|(?:thumbs\.db|desktop\.ini|icon\r)$)", re.I)
 _JOB_FILE = re.compile(
@@ -58,14 +58,17 @@ def list_input(location: Location, matches: list[Location]) -> Listing:
     if len(others) > len(tables) and has_table_mark(next((f for f in others if f.size), others[0])):
         tables = sorted(tables + others, key=lambda file: file.relative)
         others = []
-    are_tables = len(tables) >= len(others)
-    if are_tables:
-        chosen = tables
-    else:
-        has_folders = any("/" in file.relative for file in visible)
-        chosen = [file for file in visible if not (has_folders and _ABOUT.match(file.relative))]
-    notes = _passed_over(present, visible, "hidden") + _passed_over(visible, chosen, "other")
-    return Listing(chosen, are_tables, notes)
+    has_folders = any("/" in file.relative for file in visible)
+    outweigh = sum(file.size for file in tables) > sum(file.size for file in others)
+    if len(tables) >= len(others) or (outweigh and not has_folders):
+        notes = _passed_over(present, visible, "hidden") + _passed_over(visible, tables, "other")
+        return Listing(tables, True, notes)
+    # Beside class folders, a README or an index is about the documents and is not one of them.
+    about = (f for f in visible if _ABOUT.match(f.relative) or _TABLE.search(f.relative))
+    skipped = {file.relative for file in about if has_folders and "/" not in file.relative}
+    chosen = [file for file in visible if file.relative not in skipped]
+    notes = _passed_over(everything, visible, "hidden") + _passed_over(visible, chosen, "other")
+    return Listing(chosen, False, notes)
 
 
 def _files(location: Location, matches: list[Location]) -> list[FileInfo]:

@@ -10,7 +10,7 @@ from pyspark import RDD, SparkContext
 from featboost_spark.corpus import partitions, streams
 from featboost_spark.corpus.documents import evenly_sized
 from featboost_spark.corpus.folders import Folder
-from featboost_spark.corpus.formats.base import CountedLayout, Span
+from featboost_spark.corpus.formats.base import CountedLayout, Span, cut_by_count
 from featboost_spark.corpus.formats.lines import LEAD_IN_BYTES, LineLayout, Stretch
 from featboost_spark.corpus.tables import TableFile, TableSet
 from featboost_spark.storage import FileInfo
@@ -69,8 +69,13 @@ def _cut(
     layout = table.layout
     if isinstance(layout, CountedLayout):
         return layout.cut(fractions)
-    if not (isinstance(layout, LineLayout) and layout.can_be_cut):
-        return [Span()]
+    assert isinstance(layout, LineLayout)
+    if not layout.can_be_cut:
+        if layout.weight > SCAN_ON_DRIVER_BYTES:
+            return [Span()]
+        # Each task passes over the records before its own: cheaper than a shuffle, and in order.
+        with streams.reading(table.name), streams.open_file(file) as stream:
+            return cut_by_count(layout.count_records(streams.decompressed(stream)), fractions)
     goals = [max(1, int(fraction * file.size)) for fraction in fractions]
     guesses = []
     if file.size > SCAN_ON_DRIVER_BYTES:

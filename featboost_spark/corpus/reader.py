@@ -70,10 +70,12 @@ def documents_from_frame(frame: "DataFrame", columns: Columns, name: str = "Data
     kept = selection.keep.items()
     schema = document_schema({out: [to_arrow_type(frame.schema[c].dataType)] for out, c in kept})
     runs, weights = frames.numbered_records(frame, selection.names, lit(name), spark_partition_id())
+    if not any(weights):
+        raise FeatBoostError(f"{name} is empty: it has no rows. Give one with documents in it.")
     tables = runs.mapPartitions(
         lambda part: evenly_sized(to_documents(run, selection, schema, name) for _, run in part)
     )
-    tables = partitions.balanced(tables, sum(weights), max(weights, default=0))
+    tables = partitions.balanced(tables, sum(weights), max(weights))
     return Corpus(tables, schema, [], frame.columns, bool(selection.label), uuid.uuid4().hex)
 
 

@@ -18,7 +18,7 @@ from featboost_spark.errors import FeatBoostError
 from featboost_spark.storage import FileInfo
 
 Stream = io.BufferedReader
-READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowException)
+READ_ERRORS = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, pa.ArrowException)
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz")
 SAMPLE_BYTES = 1 << 18
 
@@ -28,6 +28,11 @@ _BINARY = re.compile(
     rb"%PDF-|PK\x03\x04|\x89PNG|\xff\xd8\xff|GIF8[79]a|\xd0\xcf\x11\xe0|\x7fELF|PAR1\x15|"
     rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|RIFF....(?:WEBP|WAVE|AVI )|.{257}ustar[\0 ]",
     re.DOTALL,
+)
+# Three letters outside ASCII in a row, an unused byte, or a symbol inside a word.
+_UNLIKE_CP1252 = re.compile(
+    rb"[\xc0-\xff]{3}|[\x81\x8d\x8f\x90\x9d]|"
+    rb"[a-z][\x82-\x84\x86-\x8e\x9f\xa1-\xac\xb1-\xb3\xb9-\xbf][a-z]"
 )
 _WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -134,8 +139,7 @@ def table_encoding(stream: Stream, name: str) -> str:
         data = following
     # The line end lets a last byte count that could have begun a UTF-8 character.
     data += stream.read(SAMPLE_BYTES) or b"\n"
-    telling = (line for line in data.splitlines() if not line.isascii())
-    encoding = unicode_encoding(data) or _likeliest(b"\n".join(telling), ["cp1252"])
+    encoding = unicode_encoding(data) or ("cp1252" if _reads_as_cp1252(data) else None)
     if encoding is None:
         raise FeatBoostError(
             f"{name} is not in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding, "
@@ -144,11 +148,22 @@ def table_encoding(stream: Stream, name: str) -> str:
     return encoding
 
 
+def _reads_as_cp1252(data: bytes) -> bool:
+    # The library rejects messy text of any encoding, so it sees only what looks foreign.
+    suspects = [line for line in data.splitlines() if _UNLIKE_CP1252.search(line)]
+    usual = sum(not line.isascii() for line in data.splitlines()) - len(suspects)
+    if len(suspects) * 3 <= usual:
+        return True
+    sample = b"\n".join(suspects)
+    mostly_ascii = len(sample.decode("ascii", "ignore")) * 2 > len(sample)
+    return mostly_ascii and _likeliest(sample, ["cp1252"]) is not None
+
+
 def _likeliest(data: bytes, encodings: list[str]) -> str | None:
     from charset_normalizer import from_bytes
 
     # Left to choose among all encodings, the library takes Windows-1252 for its neighbours.
-    match = from_bytes(data, cp_isolation=encodings, threshold=0.6, enable_fallback=False).best()
+    match = from_bytes(data, cp_isolation=encodings, threshold=0.2, enable_fallback=False).best()
     return codecs.lookup(match.encoding).name if match else None
 
 

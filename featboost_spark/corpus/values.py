@@ -41,8 +41,12 @@ def strings(values: pa.Array | Sequence[Any], list_separator: str | None = None)
     if isinstance(values, pa.Array):
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
+        if values.type == pa.float32():  # Widened by way of its digits, 0.1 stays 0.1.
+            values = values.cast(pa.string()).cast(pa.float64())
         if not (pa.types.is_floating(values.type) or pa.types.is_nested(values.type)):
-            return values.cast(pa.string())
+            values = values.cast(pa.string())
+            values.validate(full=True)  # Parquet does not enforce UTF-8.
+            return values
         values = values.to_pylist()
     if set(map(type, values)) - {str, type(None)}:
         if list_separator is not None:

@@ -36,6 +36,7 @@ _ATTRIBUTES = r"""(?:\s++[\w:-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]++))*+\s
 _OPENS_AS_HTML = re.compile(rf"[\s\ufeff]*+<(?:!doctype\s+html|(?:{_KNOWN}){_ATTRIBUTES})", re.I)
 _HOLDS_HTML = re.compile(rf"<(?:/(?:{_KNOWN})\s*+>|br\s*+/?>|(?:a\s++href|img\s++src)\s*+=)", re.I)
 _UNCLOSED_BLOCK = re.compile(r"<(?:p|li|hr|dd|dt)>", re.I)
+_STRAY_BRACKET = re.compile(r"<(?![!?]|/?[a-zA-Z][\w:-]*+(?:\s[^<>]*+)?/?>)")
 _HEADERS = re.compile(r"\s*+(?:HTTP/\d[^\n]*+\n)?(?:[A-Za-z][\w-]*+:[^\n<]*+(?:<\S+@[^\n]*+)?\n)*+")
 _HTTP_HEADER = re.compile(
     r"^(?:HTTP/\d|server:|content-(?:type|length):|last-modified:)", re.I | re.M
@@ -100,8 +101,11 @@ def _inspect(document: pa.StringScalar) -> _Fields | None:
     if document.as_buffer().size > MAX_DOCUMENT_BYTES:
         return _refused(TOO_LARGE)
     headers, html = _split_http_headers(document.as_py())
-    if not (_DECLARED_HTML.search(headers) or _is_html(html)):
-        return None
+    if not (_DECLARED_HTML.search(headers) or _OPENS_AS_HTML.match(html)):
+        if not _HOLDS_HTML.search(html) and len(_UNCLOSED_BLOCK.findall(html)) < 3:
+            return None
+        # Prose with a few tags: its other brackets were never escaped.
+        html = _STRAY_BRACKET.sub("&lt;", html)
     if len(html) > 10 * MAX_ATTRIBUTES and _CROWDED_TAG.search(html):
         return _refused(TOO_MANY_ATTRIBUTES)
     if html.count("<") > _FEW_TAGS:
@@ -122,14 +126,6 @@ def _split_http_headers(document: str) -> tuple[str, str]:
     if _HTTP_HEADER.search(headers) and not _MAIL_HEADER.search(headers):
         return headers, document[len(headers) :]
     return "", document
-
-
-def _is_html(text: str) -> bool:
-    return bool(
-        _OPENS_AS_HTML.match(text)
-        or _HOLDS_HTML.search(text)
-        or len(_UNCLOSED_BLOCK.findall(text)) > 2
-    )
 
 
 def _parse(html: str) -> "LexborHTMLParser":
@@ -167,17 +163,24 @@ def _page_fields(html: str) -> _Fields:
         node.insert_before("\f")
         node.insert_after("\f")
     title = titles[0].text() if titles else ""
+    text = page.root.text() if page.root else ""
     return (
-        _paragraphs(page.root.text() if page.root else ""),
+        _paragraphs(text),
         " ".join(title.split()),
-        _text_of(page, "h1,h2,h3,h4,h5,h6"),
-        _text_of(page, "a[href]"),
+        _text_of(page, "h1,h2,h3,h4,h5,h6", len(text)),
+        _text_of(page, "a[href]", len(text)),
         None,
     )
 
 
-def _text_of(page: "LexborHTMLParser", selector: str) -> str:
-    return _paragraphs("\f".join([node.text() for node in page.css(selector)]))
+def _text_of(page: "LexborHTMLParser", selector: str, room: int) -> str:
+    parts = []
+    for node in page.css(selector):
+        parts.append(node.text())
+        room -= len(parts[-1])
+        if room < 0:  # Unclosed elements nest, and each repeats the text of all inside it.
+            break
+    return _paragraphs("\f".join(parts))
 
 
 def _paragraphs(text: str) -> str:

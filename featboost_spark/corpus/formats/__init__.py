@@ -49,7 +49,7 @@ def inspect_file(file: FileInfo, columns: Columns, encoding: str | None) -> Layo
         if head.startswith(_PARQUET) or (head and name.lower().endswith(".parquet")):
             return inspect_parquet(stream, columns)
         if _ORC.match(head) or (head and name.lower().endswith(".orc")):
-            return inspect_orc(stream, file.size)
+            return inspect_orc(stream, file.size, count_stripes=file.location.is_local)
         if head.startswith(_WORKBOOKS):
             return inspect_workbook(stream, columns, name)
         if streams.is_binary(head):

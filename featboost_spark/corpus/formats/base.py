@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -22,6 +23,13 @@ class Span(NamedTuple):
     records: int | None = None
     byte: int = 0
     line: int = 0
+    skip: int = 0
+    """Records to pass over after `byte`, where the file cannot be entered further on."""
+
+
+def cut_by_count(count: int, fractions: Sequence[float]) -> list[Span]:
+    bounds = [0, *(round(fraction * count) for fraction in fractions), count]
+    return [Span(start, stop - start, skip=start) for start, stop in pairwise(bounds)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +56,7 @@ class CountedLayout(Layout):
     count: int
 
     def cut(self, fractions: Sequence[float]) -> list[Span]:
-        starts = [0, *(round(fraction * self.count) for fraction in fractions)]
-        return [Span(a, b - a) for a, b in zip(starts, [*starts[1:], self.count], strict=True)]
+        return cut_by_count(self.count, fractions)
 
     def stop(self, span: Span) -> int:
         return self.count if span.records is None else span.record + span.records

@@ -18,7 +18,7 @@ _ORC_COMPRESSION = 3
 @dataclass(frozen=True, kw_only=True)
 class Columnar(CountedLayout):
     group_sizes: tuple[int, ...]
-    """The rows of each row group or stripe."""
+    """The rows of each row group or stripe; one number for all the stripes if uncounted."""
 
     def read(self, stream: Stream, names: Sequence[str], span: Span) -> Iterator[Records]:
         ends = np.cumsum(self.group_sizes, dtype=np.int64)
@@ -42,7 +42,8 @@ class Columnar(CountedLayout):
     ) -> Iterable[pa.RecordBatch]:
         if self.description == "ORC":
             file = _orc(stream)
-            return (file.read_stripe(group, names) for group in groups)
+            stripes = groups if len(self.group_sizes) > 1 else range(file.nstripes)
+            return (file.read_stripe(stripe, names) for stripe in stripes)
         return _parquet(stream).iter_batches(self.batch_records, groups, names, use_threads=False)
 
 
@@ -59,10 +60,15 @@ def inspect_parquet(stream: Stream, columns: Columns) -> Columnar:
     return _layout("Parquet", file.schema_arrow, [group.num_rows for group in groups], weight)
 
 
-def inspect_orc(stream: Stream, size: int) -> Columnar:
+def inspect_orc(stream: Stream, size: int, count_stripes: bool) -> Columnar:
     file = _orc(stream)
-    # The footer's row counts are not exposed, and reading no column of a stripe is cheap.
-    sizes = [file.read_stripe(stripe, []).num_rows for stripe in range(file.nstripes)]
+    sizes = [file.nrows]
+    if count_stripes and file.nstripes > 1:
+        # The footer's counts are not exposed, so read a column that is likely to be small.
+        small = min(
+            file.schema, key=lambda f: (not pa.types.is_primitive(f.type), f.name == "text")
+        )
+        sizes = [file.read_stripe(stripe, [small.name]).num_rows for stripe in range(file.nstripes)]
     return _layout("ORC", file.schema, sizes, size * _ORC_COMPRESSION)
 
 

@@ -13,6 +13,7 @@ from featboost_spark.corpus import problems
 from featboost_spark.corpus.columns import Columns
 from featboost_spark.corpus.formats.header import HEADER_ROWS, find_header, title_note
 from featboost_spark.corpus.formats.lines import LineLayout, Parsed
+from featboost_spark.corpus.streams import SAMPLE_BYTES
 from featboost_spark.text.markup import MAX_DOCUMENT_BYTES, TOO_LARGE
 
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
@@ -20,7 +21,7 @@ _STANDARD, _NO_QUOTING, _BACKSLASH, _PADDED = (
     "standard quoting",
     "no quoting",
     "backslash escapes",
-    "spaces before quotes",
+    "spaces after separators",
 )
 _QUOTINGS: dict[str, dict[str, Any]] = {
     _STANDARD: {},
@@ -119,13 +120,15 @@ def inspect_delimited(sample: str, columns: Columns, name: str, **facts: Any) ->
     )
     headed = [_with_header(replace(blank, separator=mark), lines, columns) for mark in separators]
     layout = max(headed, key=lambda found: (columns.count_in(found.names), len(found.names)))
-    rivals = [found for found in headed if len(found.names) == len(layout.names) == 1]
-    body = lines[layout.header_lines :]
-    if not _faults(layout, body):
-        rivals = [layout]
-    else:
-        rivals = [replace(found, quoting=way) for way in _QUOTINGS for found in rivals or [layout]]
-    layout = min(rivals, key=lambda found: _faults(found, body)) if len(rivals) > 1 else layout
+    # With one column, the separator is whichever the rows do not hold.
+    rivals = [found for found in headed if len(found.names) == len(layout.names) == 1] or [layout]
+    body, cut_short = lines[layout.header_lines :], len(sample) >= SAMPLE_BYTES
+    header = "".join(lines[layout.header_lines - 1 : layout.header_lines])
+    if 0 < header.count(layout.separator) == header.count(f"{layout.separator} "):
+        layout = replace(layout, quoting=_PADDED)
+    if _faults(layout, body, cut_short):
+        dialects = [replace(found, quoting=way) for way in _QUOTINGS for found in rivals]
+        layout = min([layout, *dialects], key=lambda found: _faults(found, body, cut_short))
     return replace(
         layout,
         empty=all(record is None for _, _, record in layout.parse(body)),
@@ -146,12 +149,12 @@ def _with_header(layout: Delimited, lines: list[str], columns: Columns) -> Delim
     )
 
 
-def _faults(layout: Delimited, lines: list[str]) -> int:
-    """Signs that the lines are not in this dialect. The sample may end inside its last record."""
+def _faults(layout: Delimited, lines: list[str], cut_short: bool) -> int:
+    """Signs that the lines are not in this dialect. A sample may end inside its last record."""
     faults = 0
     for _, _, fields in layout.rows(lines):
         if isinstance(fields, csv.Error):
-            if "end of data" in str(fields) and len(lines) > HEADER_ROWS:
+            if cut_short and "end of data" in str(fields):
                 break
             faults += 1
         elif layout._fitted(fields) == problems.FIELD_COUNT:

@@ -107,6 +107,8 @@ def _object(line: str) -> dict[str, Any] | None:
 def _telling_records(lines: Any, columns: Columns) -> Iterator[Any]:
     """The first records, and later ones that may show a new column or a kept one's type."""
     unseen = {loose(name): f'"{name.lower()}"' for name in columns.names}
+    if columns.id is None:  # Most files have none, and are not read through to make sure.
+        del unseen["id"]
     first = True
     while (unseen or columns.keep) and (block := lines.readlines(SAMPLE_BYTES)):
         text = "" if first or columns.keep else "".join(block).lower()

@@ -79,6 +79,10 @@ class LineLayout(Layout):
         first, line = span.record, span.line + 1
         left = float("inf") if span.records is None else span.records
         unread = [None] * len(names)
+        skip = span.skip
+        while skip and (passed := next(parsed, None)):
+            line += passed[1]
+            skip -= passed[2] is not None
         while left:
             rows: list[Sequence[Any]] = []
             lines: list[int] = []
@@ -100,6 +104,11 @@ class LineLayout(Layout):
             yield Records(columns, first, len(rows), lines, reasons)
             first += len(rows)
             left -= len(rows)
+
+    def count_records(self, stream: Stream) -> int:
+        with text_lines(stream, self.encoding) as lines:
+            parsed = self.parse(islice(lines, self.header_lines, None))
+            return sum(record is not None for _, _, record in parsed)
 
     def measure(self, stream: Stream, start: int, goal: int, goes_on: bool = False) -> Stretch:
         """Count the records from `start` until one ends at or after `goal`.

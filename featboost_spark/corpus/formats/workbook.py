@@ -1,4 +1,4 @@
-"""Spreadsheets: xlsx, and the xls and ods that the same library reads."""
+"""Spreadsheets: xlsx, and the older xls that the same library reads."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -84,7 +84,13 @@ def _open(stream: Stream) -> Any:
 
 
 def _rows(book: Any, sheet: str) -> list[list[Any]]:
-    return book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    found = book.get_sheet_by_name(sheet, load_merged_cells=True)
+    rows = found.to_python(skip_empty_area=False)
+    # A label merged over several rows is stored in the first alone.
+    for (top, left), (bottom, _) in found.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _filled(rows: list[list[Any]], header: int) -> list[int]:
