@@ -5,6 +5,8 @@ from scipy import sparse
 
 from featboost_spark.kernels.block import LABEL, Block
 from featboost_spark.kernels.classifier import Classifier, LinearClassifier
+from featboost_spark.kernels.information_gain import class_sums
+from featboost_spark.kernels.inner_product import directions_of
 from featboost_spark.stages.training.base import ClassifierStage
 from featboost_spark.stages.training.examples import ROWS, Examples
 
@@ -16,11 +18,7 @@ class VectorSimilarity(ClassifierStage):
         classes = examples.classes
 
         def sum_directions(block: Block) -> sparse.csr_matrix:
-            rows = block[ROWS].astype(np.float64)
-            lengths = np.sqrt(np.ravel(rows.power(2).sum(axis=1)))
-            places = block[LABEL], np.arange(len(block))
-            shares = 1 / np.where(lengths > 0, lengths, 1), places
-            return sparse.csr_matrix(shares, shape=(classes, len(block))) @ rows
+            return class_sums(directions_of(block[ROWS]), block[LABEL], classes)
 
         solution = np.zeros((examples.width + 1, classes), np.float32)
         solution[:-1] = examples.blocks.reduce(sum_directions).T.astype(np.float32).toarray()

@@ -1,0 +1,86 @@
+"""The first paper's baseline: the features with the most information gain."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.kernels import scoring
+from featboost_spark.kernels.block import LABEL, TEST, TRAIN, UNIT, Block
+from featboost_spark.kernels.hashing import draw
+from featboost_spark.kernels.information_gain import class_presence, information_gain
+from featboost_spark.kernels.selection import KeepColumns
+from featboost_spark.kernels.steps import Link
+from featboost_spark.settings.information_gain import InformationGainSettings
+from featboost_spark.settings.training import TrainingSettings
+from featboost_spark.stages.base import Stage, StageModel, apply_link
+from featboost_spark.stages.blocks import Blocks
+from featboost_spark.stages.classifiers import classifier_for
+from featboost_spark.stages.params import Configured
+
+SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+_ROWS = "features"
+
+
+class _InformationGainParams(Configured):
+    settings_class = InformationGainSettings
+    reads: ClassVar = {"inputCol": "features"}
+    learns_from: ClassVar = {"labelCol": "label"}
+    writes: ClassVar = {"outputCol": "selected"}
+
+
+class InformationGainSelectorModel(_InformationGainParams, StageModel):
+    step: KeepColumns
+
+
+class InformationGainSelector(_InformationGainParams, Stage):
+    """Keeps the columns whose presence tells most about the class, best first."""
+
+    model_class = InformationGainSelectorModel
+
+    def learn(self, pool: Blocks) -> StageModel:
+        rows, label = self.column("inputCol"), self.column("labelCol")
+        if not pool.census.rows[TRAIN]:
+            raise FeatBoostError("Information gain needs labelled rows.")
+        named = pool.of(TRAIN).add(lambda b: {_ROWS: b[rows], LABEL: b[label]}, [_ROWS, LABEL])
+        data = named.select(_ROWS, LABEL, UNIT).cache()
+        try:
+            gains = _gains(data)
+            trials = [] if self.settings.size else self._try_sizes(data)
+        finally:
+            data.release()
+        # Of equal scores the first, which is the smallest. With no validation rows, all columns.
+        best = max(trials, key=lambda trial: trial["macro_f1"], default={"size": len(gains)})
+        step = _keep_best(gains, self.settings.size or best["size"])
+        findings = {"columns": len(gains), "kept": len(step.columns), "trials": trials}
+        return self.model_class.of(self, step, findings)
+
+    def _try_sizes(self, data: Blocks) -> list[dict[str, Any]]:
+        settings, classes = self.settings, data.classes
+        split = data.hold_out(lambda b: draw(b[UNIT], "gain") < settings.validation_share)
+        if not split.census.rows[TEST] or not split.census.rows[TRAIN]:
+            return []
+        training = settings.model_dump(include=set(TrainingSettings.model_fields))
+        svm = classifier_for("svm", TrainingSettings(**training)).setParams(seed=self.random_seed)
+
+        def confusion(block: Block) -> np.ndarray:
+            return scoring.confusion_matrix(block[LABEL], block["prediction"], classes)
+
+        gains, trials = _gains(split.of(TRAIN)), []
+        for size in sorted({max(round(share * len(gains)), 1) for share in SHARES}):
+            kept = apply_link(Link(_keep_best(gains, size), (_ROWS,), (_ROWS,)), split)
+            scores = scoring.summarise(svm.fit_blocks(kept).apply(kept.of(TEST)).reduce(confusion))
+            trials.append({"size": size, "macro_f1": scores["macro_f1"]})
+        return trials
+
+
+def _gains(data: Blocks) -> np.ndarray:
+    classes = data.classes
+    presence = data.reduce(lambda block: class_presence(block[_ROWS], block[LABEL], classes))
+    return information_gain(presence, data.census.class_counts)
+
+
+def _keep_best(gains: np.ndarray, size: int) -> KeepColumns:
+    best = np.argsort(-gains, kind="stable")[:size]
+    return KeepColumns(best, len(gains), pa.table({"information_gain": gains[best]}))

@@ -1,0 +1,69 @@
+"""`featboost experiment`: the papers' comparisons, on any labelled corpus."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.output.feature_set import SKIPPED
+from featboost_spark.output.results import Results
+from featboost_spark.workflows.experiments.compare import compare
+from featboost_spark.workflows.experiments.selection import selection
+from featboost_spark.workflows.experiments.spaces import spaces
+from featboost_spark.workflows.experiments.study import Study, recipe_under
+from featboost_spark.workflows.inputs import open_corpora, open_output, read_documents
+from featboost_spark.workflows.progress import Progress
+from featboost_spark.workflows.request import Request
+from featboost_spark.workflows.session import spark_context
+from featboost_spark.workflows.writing import write_skipped
+
+EXPERIMENTS = {"compare": compare, "spaces": spaces, "selection": selection}
+MOST_FOLDS = 100
+
+
+def run_experiment(
+    name: str,
+    request: Request,
+    progress: Progress,
+    *,
+    sizes: Sequence[int] = (),
+    folds: int = 0,
+    recipes: Sequence[str] = (),
+) -> str:
+    """Writes Parquet, plots and results.md, and returns that Markdown."""
+    _check(name, request, sizes, folds, recipes)
+    if folds:  # Every labelled row takes its turn as a test row.
+        request = replace(request, recipe=request.recipe.model_copy(update={"test_share": 0.0}))
+    with spark_context(request.master) as context:
+        corpora = open_corpora(context, request, progress)
+        with open_output(context, request) as out:
+            documents = read_documents(corpora, request, progress)
+            study = Study(documents, request, progress, sizes, folds, recipes)
+            results = Results(out.staging, f"Experiment: {name}")
+            try:
+                EXPERIMENTS[name](study, results)
+            finally:
+                study.release()
+            write_skipped(documents, out.staging, SKIPPED)
+            if documents.survey.skipped:
+                results.say(f"Some rows could not be read. `{SKIPPED}/` lists them.")
+            return results.finish()
+
+
+def _check(
+    name: str, request: Request, sizes: Sequence[int], folds: int, recipes: Sequence[str]
+) -> None:
+    if name not in EXPERIMENTS:
+        raise FeatBoostError(f"There is no experiment {name!r}. Use {', '.join(EXPERIMENTS)}.")
+    if folds and not 2 <= folds <= MOST_FOLDS:
+        raise FeatBoostError(f"--folds must be from 2 to {MOST_FOLDS}, not {folds}.")
+    if folds and (request.test or request.columns.split):
+        raise FeatBoostError(
+            "--folds chooses the test rows itself. Drop it, or --test and --split."
+        )
+    if any(size < 1 for size in sizes):
+        raise FeatBoostError(f"--size must be a number of documents, not {min(sizes)}.")
+    if name == "spaces" and (folds or recipes):
+        raise FeatBoostError("The spaces experiment takes neither --folds nor --recipe.")
+    for source in recipes:
+        if recipe_under(request, source).recipe != "pca-ga" and name == "selection":
+            raise FeatBoostError(f"The selection experiment takes pca-ga recipes, not {source!r}.")

@@ -1,0 +1,96 @@
+"""Alpha, convergence and reduction: the second paper's Tables 2 and 3, and its figures."""
+
+from typing import Any
+
+import numpy as np
+
+from featboost_spark.kernels.block import TEST
+from featboost_spark.output import plots
+from featboost_spark.output.results import Results, grouped, percent, whole
+from featboost_spark.recipe import Recipe
+from featboost_spark.stages.blocks import Blocks
+from featboost_spark.stages.classifiers import classifier_for
+from featboost_spark.stages.genetic import GeneticSelector
+from featboost_spark.workflows.experiments.study import Study, recipe_names
+from featboost_spark.workflows.fitting import Fitting
+from featboost_spark.workflows.recipes.pca_ga import fit_components
+
+_SHARES = {
+    "variance_share": "Variance (%)",
+    "reduction": "Reduction (%)",
+    "accuracy_all": "Accuracy, all (%)",
+    "accuracy_kept": "Accuracy, kept (%)",
+}
+
+
+def selection(study: Study, results: Results) -> None:
+    named = recipe_names(study.recipes or ["pca-ga"])
+    recipes = {name: study.recipe(source) for name, source in named.items()}
+    prepared = {name: study.prepared(recipe) for name, recipe in recipes.items()}
+    rows, history = [], []
+    for trial in study.trials(study.sizes(halvings=0)):
+        for name, recipe in recipes.items():
+            documents = study.split(prepared[name], trial["size"], trial["fold"])
+            figures, generations = _select(study, recipe, documents)
+            rows.append(trial | {"recipe": name} | figures)
+            where = {"size": trial["size"], "fold": trial["fold"], "recipe": name}
+            history += [where | generation for generation in generations]
+    results.store("reduction", rows)
+    results.store("convergence", history)
+
+    results.say(
+        f"{study.describe_validation()} Alpha is Cronbach's, over the TF-IDF columns. Accuracy is "
+        "on the test rows, with all components and with those that the search kept."
+    )
+    counts = ("terms", "components", "kept")
+    results.table(
+        ["Documents", "Recipe", "Alpha", *map(str.title, counts), *_SHARES.values()],
+        [
+            [
+                *key,
+                float(np.mean(folds["alpha"])),
+                *(whole(folds[name]) for name in counts),
+                *(percent(folds[name]) for name in _SHARES),
+            ]
+            for key, folds in grouped(rows, "size", "recipe").items()
+        ],
+    )
+    largest = [row for row in history if row["size"] == rows[-1]["size"]]
+    axes = [
+        plots.Axis("best_error", "Error of the best mask"),
+        plots.Axis("mean_error", "Mean error of the population"),
+        plots.Axis("kept", "Components in the best mask"),
+    ]
+    figure = plots.curves(largest, plots.Axis("generation", "Generation"), axes, "recipe")
+    results.plot("convergence", "Cross-validation error by generation", figure)
+
+
+def _select(
+    study: Study, recipe: Recipe, documents: Blocks
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    def accuracy(features: Blocks) -> float:
+        model = study.fit(classifier_for(recipe.classifier, recipe.training), features)
+        return study.score(model.apply(features.of(TEST)))["micro_f"]
+
+    fitting = Fitting(recipe, study.request.seed)
+    try:
+        terms, pca = fit_components(documents, fitting)
+        components = fitting.keep("components", pca.apply(terms).drop("terms"))
+        most = min(filter(None, (recipe.max_features, recipe.genetic.max_features)), default=None)
+        search = GeneticSelector(recipe.genetic, maxFeatures=most, outputCol="features")
+        selector = study.fit(search, components)
+        found = selector.findings
+        figures = {
+            "alpha": pca.findings["alpha"],
+            "terms": pca.findings["columns"],
+            "components": found["columns"],
+            "variance_share": pca.findings["variance_share"],
+            "kept": found["kept"],
+            "reduction": found["reduction"],
+            "accuracy_all": accuracy(components),
+            "accuracy_kept": accuracy(selector.apply(components)),
+        }
+    finally:
+        fitting.release()
+    renamed = {"size": "kept"}  # Here, size is that of the corpus.
+    return figures, [{renamed.get(k, k): v for k, v in row.items()} for row in found["history"]]
