@@ -16,6 +16,12 @@ _HOMES = {
     "stages.candidates": ("CandidateFilling",),
     "stages.pca": ("PrincipalComponents",),
     "stages.genetic": ("GeneticSelector",),
+    "stages.budget": ("BudgetSelector",),
+    "stages.information_gain": ("InformationGainSelector",),
+    "stages.inner_product": ("InnerProductFilling",),
+    "stages.training.svm": ("OneAgainstRestSVM", "CrammerSingerSVM"),
+    "stages.training.adaboost": ("AdaBoostMH",),
+    "stages.training.centroids": ("VectorSimilarity",),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 

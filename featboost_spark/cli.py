@@ -155,7 +155,7 @@ def experiment(
     sizes: Annotated[list[int] | None, _option("--size", "N", "A corpus size; repeat it.")] = None,
     folds: Annotated[int, _option("--folds", "K", "K-fold validation, not a hold-out.")] = 0,
     recipes: Annotated[
-        list[str] | None, _option("--recipe", "NAME", "compare: a recipe to add; repeat it.")
+        list[str] | None, _option("--recipe", "NAME", "A recipe to add; repeat it.")
     ] = None,
 ) -> None:  # fmt: skip
     """Repeat the papers' comparisons on your documents.
@@ -166,7 +166,8 @@ def experiment(
     """
     from featboost_spark.recipe import load_recipe
 
-    request = _request(locals())
+    # That recipe sets nothing, so each --set reaches every recipe that is compared.
+    request = _request(locals() | {"recipe": "tf-idf"})
     for recipe in recipes or ():
         load_recipe(recipe)
     with _started("experiments", request) as (workflow, progress):

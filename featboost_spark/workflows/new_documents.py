@@ -1,6 +1,7 @@
 """`featboost transform`, `predict` and `phrases`: one output row for each document."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -30,6 +31,8 @@ from featboost_spark.workflows.progress import Progress
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.session import spark_context
 
+TableOf = Callable[[Block], pa.Table]
+
 
 def transform(run: str, request: Request, progress: Progress) -> dict[str, Any]:
     with spark_context(request.master) as context:
@@ -43,8 +46,8 @@ def transform(run: str, request: Request, progress: Progress) -> dict[str, Any]:
                 writing.write_feature_tables(data, steps, kept, long_form, out.staging)
                 features = writing.feature_table(steps)
                 write_small_table(features, out.staging / FEATURE_NAMES)
-                accounting = writing.write_skipped(documents, out.staging, SKIPPED)
-            metrics = {"features": len(features), "documents": accounting}
+                writing.write_skipped(documents, out.staging, SKIPPED)
+            metrics = {"features": len(features), "documents": documents.survey.accounting()}
             writing.write_metrics(metrics | {"seconds": progress.seconds}, out.staging)
             return metrics
 
@@ -53,40 +56,30 @@ def predict(run: str, request: Request, progress: Progress) -> dict[str, Any]:
     with spark_context(request.master) as context:
         pipeline, corpus = _open_run(context, run, request, progress)
         _, classes = pipeline.steps.classifier, pipeline.steps.classes
-
-        def rows() -> tuple[Documents, Blocks]:
-            documents = _read(corpus, classes, pipeline.steps.seed, request, progress)
-            return documents, pipeline.apply(documents.blocks)
-
         schema = feature_set.prediction_schema(kept_fields(corpus.schema), identity=1)
-        with progress.stage("predict"):
-            return _write_rows(
-                context,
-                request,
-                run,
-                rows,
-                lambda b: feature_set.prediction_table(b, classes),
-                schema,
-            )
+        with _row_output(context, request, run) as write:
+            documents = _read(corpus, classes, pipeline.steps.seed, request, progress)
+            with progress.stage("predict"):
+                table_of = partial(feature_set.prediction_table, classes=classes)
+                write(documents, pipeline.apply(documents.blocks), table_of, schema)
+        return {"documents": documents.survey.accounting()}
 
 
 def phrases(request: Request, progress: Progress) -> dict[str, Any]:
+    strings = pa.list_(pa.string())
+
+    def table_of(block: Block) -> pa.Table:
+        return feature_set.row_table(block, phrases=block["phrases"].cast(strings))
+
     with spark_context(request.master) as context:
         (corpus,) = open_corpora(context, request, progress)
-
-        def rows() -> tuple[Documents, Blocks]:
+        schema = pa.schema([(ID, pa.string()), ("phrases", strings), *kept_fields(corpus.schema)])
+        with _row_output(context, request, "") as write:
             documents = _read(corpus, [], request.seed, request, progress)
-            return documents, PhraseExtractor(request.recipe.phrases).apply(documents.blocks)
-
-        def table_of(block: Block) -> pa.Table:
-            return feature_set.row_table(
-                block, phrases=block["phrases"].cast(pa.list_(pa.string()))
-            )
-
-        own = [(ID, pa.string()), ("phrases", pa.list_(pa.string()))]
-        schema = pa.schema([*own, *kept_fields(corpus.schema)])
-        with progress.stage("phrases"):
-            return _write_rows(context, request, "", rows, table_of, schema)
+            with progress.stage("phrases"):
+                data = PhraseExtractor(request.recipe.phrases).apply(documents.blocks)
+                write(documents, data, table_of, schema)
+        return {"documents": documents.survey.accounting()}
 
 
 def _open_run(
@@ -112,32 +105,34 @@ def _read(
         return load_new_documents(corpus, classes, seed, request.recipe.max_unreadable)
 
 
-def _write_rows(
-    context: SparkContext,
-    request: Request,
-    run: str,
-    rows: Callable[[], tuple[Documents, Blocks]],
-    table_of: Callable[[Block], pa.Table],
-    schema: pa.Schema,
-) -> dict[str, Any]:
-    """One CSV file if the path ends so, or else a folder of Parquet parts."""
-    if not request.out.lower().endswith(".csv"):
+@contextmanager
+def _row_output(context: SparkContext, request: Request, run: str) -> Iterator[Callable[..., None]]:
+    """The writer of one CSV file if the path ends so, or else of a folder of Parquet parts."""
+    if request.out.lower().endswith(".csv"):
+        target = Location.of(request.out, context)
+        require_replaceable(target, request.overwrite, input_locations(context, request, run))
+        yield partial(_write_csv, target)
+    else:
         with open_output(context, request, also_read=run) as out:
-            documents, data = rows()
-            parts = data.rdd.map(lambda block: ("", writing.part_name(block), table_of(block)))
-            write_tables(parts, {"": schema}, out.staging)
-            return {"documents": writing.write_skipped(documents, out.staging, f"_{SKIPPED}")}
+            yield partial(_write_parquet, out.staging)
 
-    target = Location.of(request.out, context)
-    require_replaceable(target, request.overwrite, input_locations(context, request, run))
-    documents, data = rows()
-    names = schema.names
-    tables = data.rdd.map(lambda block: (block.number, table_of(block).select(names)))
+
+def _write_parquet(
+    folder: Location, documents: Documents, data: Blocks, table_of: TableOf, schema: pa.Schema
+) -> None:
+    parts = data.rdd.map(lambda block: ("", writing.part_name(block), table_of(block)))
+    write_tables(parts, {"": schema}, folder)
+    writing.write_skipped(documents, folder, f"_{SKIPPED}")
+
+
+def _write_csv(
+    target: Location, documents: Documents, data: Blocks, table_of: TableOf, schema: pa.Schema
+) -> None:
+    tables = data.rdd.map(lambda block: (block.number, table_of(block).select(schema.names)))
     in_order = gather(tables, data.numbers // IN_A_PARTITION, lambda n: n // IN_A_PARTITION)
     _replace_with_csv(in_order.map(lambda group: group[1][0]), target)
     if documents.survey.skipped:
         _replace_with_csv(documents.skipped, target.parent / f"{target.name}.{SKIPPED}.csv")
-    return {"documents": documents.survey.accounting()}
 
 
 def _replace_with_csv(tables: RDD, target: Location) -> None:

@@ -70,11 +70,11 @@ def _run(
     with progress.stage("write"):
         features = described.result()
         write_small_table(features, out.staging / FEATURE_NAMES)
-        accounting = writing.write_skipped(documents, out.staging, SKIPPED)
+        writing.write_skipped(documents, out.staging, SKIPPED)
         metrics = {"features": len(features), "accuracy": None, "macro_f1": None} | scores.result()
     metrics |= {
         "baseline": fitting.decide("baseline", lambda: baseline.result()) if compared else None,
-        "documents": accounting | blocks.census.rows | repeats.result(),
+        "documents": documents.survey.accounting() | blocks.census.rows | repeats.result(),
         "classes": classes,
         "class_counts": blocks.census.class_counts.tolist(),
         "input": [note for corpus in corpora for note in corpus.notes],

@@ -13,6 +13,7 @@ from featboost_spark.recipe import load_recipe
 from featboost_spark.settings.limits import MAX_CLASSES
 from featboost_spark.stages.blocks import Blocks
 from featboost_spark.stages.classifiers import classifier_for
+from featboost_spark.stages.few_labels import with_guesses
 from featboost_spark.text.pipeline import FEATURES, PREDICTION
 from featboost_spark.workflows.fitting import Fitting
 from featboost_spark.workflows.recipes import build_features
@@ -26,7 +27,7 @@ def fit_recipe(documents: Blocks, fitting: Fitting) -> Blocks:
     if not documents.classes:
         return features
     classifier = classifier_for(fitting.recipe.classifier, fitting.recipe.training)
-    model = fitting.fit("classifier", classifier, features)
+    model = fitting.fit("classifier", classifier, with_guesses(features))
     fitting.pipeline.append(model)
     link = documents.context.broadcast(model.link())
     return features.add(

@@ -65,17 +65,15 @@ def _moments(block: Block) -> np.ndarray:
     )
 
 
-def write_skipped(documents: Documents, folder: Location, name: str) -> dict[str, Any]:
-    """List the unreadable rows, if there are any, and account for every row."""
-    survey = documents.survey
-    if survey.skipped:
+def write_skipped(documents: Documents, folder: Location, name: str) -> None:
+    """List the unreadable rows, if there are any."""
+    if documents.survey.skipped:
         parts = documents.skipped.mapPartitionsWithIndex(
             lambda partition, tables: (
                 (name, f"{partition:06}-{place:06}", table) for place, table in enumerate(tables)
             )
         )
         write_tables(parts, {name: SKIPPED_SCHEMA}, folder)
-    return survey.accounting()
 
 
 def write_metrics(metrics: dict[str, Any], folder: Location) -> None:
