@@ -29,9 +29,9 @@ _BINARY = re.compile(
     rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|RIFF....(?:WEBP|WAVE|AVI )|.{257}ustar[\0 ]",
     re.DOTALL,
 )
-# Three letters outside ASCII in a row, an unused byte, or a symbol inside a word.
+# Three high bytes in a row, an unused byte, or a symbol inside a word.
 _UNLIKE_CP1252 = re.compile(
-    rb"[\xc0-\xff]{3}|[\x81\x8d\x8f\x90\x9d]|"
+    rb"[\xb0-\xff]{3}|[\x81\x8d\x8f\x90\x9d]|"
     rb"[a-z][\x82-\x84\x86-\x8e\x9f\xa1-\xac\xb1-\xb3\xb9-\xbf][a-z]"
 )
 _WIDE_MARKS = {
