@@ -65,9 +65,15 @@ class TermComponents(Step):
     frequent: ScaledColumns
     projection: Projection
 
+    @cached_property
+    def _emphasis(self) -> np.ndarray:
+        """Leading components count for more still: with few labels, the rest are mostly noise."""
+        return self.projection.statistics["variance"].to_numpy().astype(np.float32) ** 0.25
+
     def apply(self, matrix: Matrix) -> np.ndarray:
         rows = self.frequent.apply(matrix)
-        return unit_rows(self.projection.apply(rows) * (np.diff(rows.indptr) > 0)[:, None])
+        scores = self.projection.apply(rows) * self._emphasis
+        return unit_rows(scores * (np.diff(rows.indptr) > 0)[:, None])
 
     def describe(self, features: pa.Table | None) -> pa.Table:
         return self.projection.describe(self.frequent.describe(features))

@@ -11,7 +11,10 @@ from featboost_spark.kernels.key_table import NO_KEY
 from featboost_spark.settings.terms import TermSettings
 
 _WILDCARD, _FIELD_MARK = b"*:"
-_LEAD_FACTOR = np.uint64(0xD1342543DE82EF95)  # Turns a word's key into its key as a lead word.
+# Odd factors that turn a word's key into its key as a lead word, and a band into a key.
+_LEAD_FACTOR, _SIZE_FACTOR = np.uint64(0xD1342543DE82EF95), np.uint64(0xAF251AF3B0F025B5)
+# Where each band of sizes starts: 1, 2, 3, 4, 6, 8, 11, 16 and so on.
+_BANDS = np.unique(np.round(2 ** (np.arange(64) / 2)).astype(np.int64))
 
 
 class Ngrams:
@@ -19,7 +22,7 @@ class Ngrams:
 
     `keys` starts with the terms within each distinct token: itself, its character n-grams and its
     prefixes. Then, for each longer run, it has one key for each token position; and last, for each
-    document, one for each place among the lead words.
+    document, one for each place among the lead words and one for its size.
     """
 
     def __init__(self, tokens: pa.ListArray, settings: TermSettings) -> None:
@@ -33,21 +36,28 @@ class Ngrams:
         self._runs = range(max(shortest, 2), longest + 1)
         self._has_words = shortest == 1
         self._lead = settings.lead_words
+        self._own = self._lead + settings.size_term  # Keys for each document.
         self._part_kind = "characters" if settings.char_ngram_range else "prefix"
         self._inner, self._inner_starts = _inner_terms(self._words, settings)
         inner = len(self._inner)
-        self._first_lead = inner + len(self._runs) * len(self._tokens)
-        self.keys = np.full(self._first_lead + len(tokens) * self._lead, NO_KEY, np.uint64)
+        self._first_own = inner + len(self._runs) * len(self._tokens)
+        self.keys = np.full(self._first_own + len(tokens) * self._own, NO_KEY, np.uint64)
         self.keys[:inner] = hash_strings(self._inner)
         word_keys = hash_strings(self._words)
         for place, length in enumerate(self._runs):
             keys = self.keys[inner + place * len(self._tokens) :]
             _run_keys(self._offsets, self._tokens, word_keys, length, keys)
+        own = self.keys[self._first_own :].reshape(len(tokens), self._own)
         if self._lead:
             places = self._offsets[:-1, None] + np.arange(self._lead)
             held = places < self._offsets[1:, None]
-            lead_keys = word_keys[self._tokens[places[held]]] * _LEAD_FACTOR
-            self.keys[self._first_lead :][held.ravel()] = lead_keys
+            own[:, : self._lead][held] = word_keys[self._tokens[places[held]]] * _LEAD_FACTOR
+        if settings.size_term:
+            own[:, -1] = self._bands().astype(np.uint64) * _SIZE_FACTOR
+
+    def _bands(self) -> np.ndarray:
+        """Each document's band, from 1. An empty one has 0, which gives NO_KEY."""
+        return _BANDS.searchsorted(self._offsets[1:] - self._offsets[:-1], "right")
 
     def count(self, columns: np.ndarray, width: int) -> sparse.csr_matrix:
         """Each document's counts, given the column (or -1) of each key. Indices are unsorted."""
@@ -57,7 +67,7 @@ class Ngrams:
         starts = np.zeros(len(self._offsets), np.int32)
         indices, counts = np.empty(most, np.int32), np.empty(most, np.float32)
         tallies = np.zeros(width + 1, np.int32)
-        shape = (self._offsets, self._tokens, self._inner_starts, len(self._runs), self._lead)
+        shape = (self._offsets, self._tokens, self._inner_starts, len(self._runs), self._own)
         _count(*shape, columns, tallies, starts, indices, counts)
         used = starts[-1]
         return sparse.csr_matrix((counts[:used], indices[:used], starts), (len(starts) - 1, width))
@@ -68,19 +78,22 @@ class Ngrams:
         names = [self._inner.take(inner)]
         is_word = self._has_words & np.isin(inner, self._inner_starts)
         kinds = [pc.if_else(is_word, "word", self._part_kind)]
-        runs, leads = np.split(
-            places[len(inner) :], [(places < self._first_lead).sum() - len(inner)]
-        )
+        runs, own = np.split(places[len(inner) :], [(places < self._first_own).sum() - len(inner)])
         run, first = np.divmod(runs - len(self._inner), max(len(self._tokens), 1))
         for place, length in enumerate(self._runs):
             at = first[run == place]
             words = [self._words.take(self._tokens[at + step]) for step in range(length)]
             names.append(pc.binary_join_element_wise(*words, " "))
             kinds.append(pa.repeat("ngram", len(at)))
-        document, position = np.divmod(leads - self._first_lead, max(self._lead, 1))
-        lead_words = self._words.take(self._tokens[self._offsets[document] + position])
-        names.append(pc.binary_join_element_wise("lead:", lead_words, ""))
-        kinds.append(pa.repeat("lead", len(leads)))
+        document, position = np.divmod(own - self._first_own, max(self._own, 1))
+        is_lead = position < self._lead
+        leads = self._words.take(self._tokens[(self._offsets[document] + position)[is_lead]])
+        sizes = [f"size:{_BANDS[b - 1]}-{_BANDS[b] - 1}" for b in self._bands()[document[~is_lead]]]
+        own_names = np.empty(len(own), object)
+        own_names[is_lead] = pc.binary_join_element_wise("lead:", leads, "").to_pylist()
+        own_names[~is_lead] = sizes
+        names.append(pa.array(own_names, pa.string()))
+        kinds.append(pc.if_else(is_lead, "lead", "size"))
         return pa.table({"name": pa.concat_arrays(names), "kind": pa.concat_arrays(kinds)})
 
 
@@ -174,7 +187,7 @@ def _count(
     tokens: np.ndarray,
     inner_starts: np.ndarray,
     runs: int,
-    lead: int,
+    own: int,
     columns: np.ndarray,
     tallies: np.ndarray,
     starts: np.ndarray,
@@ -196,8 +209,8 @@ def _count(
                 indices[used] = column
                 used += tallies[column] == 0
                 tallies[column] += 1
-        first_lead = inner + runs * len(tokens) + document * lead
-        for place in range(first_lead, first_lead + lead):
+        first_own = inner + runs * len(tokens) + document * own
+        for place in range(first_own, first_own + own):
             indices[used] = columns[place]
             used += tallies[columns[place]] == 0
             tallies[columns[place]] += 1

@@ -8,7 +8,7 @@ from featboost_spark.settings.base import Settings
 
 DocumentCount = Annotated[StrictInt, Field(ge=1)] | Annotated[float, Field(ge=0, le=1)]
 Length = Annotated[int, Field(ge=1, le=8)]
-Kind = Literal["word", "ngram", "characters", "prefix", "lead"]
+Kind = Literal["word", "ngram", "characters", "prefix", "lead", "size"]
 
 
 class TokenSettings(Settings):
@@ -37,6 +37,8 @@ class TermSettings(Settings):
     """A word's first so many characters are terms too, as in `comp*`."""
     lead_words: int = Field(0, ge=0, le=256)
     """A document's first so many words count a second time, as in `lead:word`."""
+    size_term: bool = False
+    """A document's count of words is a term too, in bands such as `size:16-22`."""
     min_df: DocumentCount = 1
     """Least number, or share, of documents that hold a term."""
     max_df: DocumentCount = 1.0

@@ -11,7 +11,7 @@ from featboost_spark.kernels.block import HASH, KEY, LABEL, TRAIN, UNIT, UNLABEL
 from featboost_spark.kernels.budget import BudgetedFeatures, TermComponents
 from featboost_spark.kernels.key_table import KeyTable
 from featboost_spark.kernels.steps import Link
-from featboost_spark.kernels.trials import ALL_ROWS, COMPONENTS, SMOOTHED, TERMS, Plan, gain_over
+from featboost_spark.kernels.trials import ALL_ROWS, COMPONENTS, SMOOTHED, TERMS
 from featboost_spark.kernels.vectors import as_sparse
 from featboost_spark.output.steps import load_value, save_value
 from featboost_spark.settings.auto import BudgetSettings
@@ -19,13 +19,11 @@ from featboost_spark.stages.base import Stage, StageModel, apply_link
 from featboost_spark.stages.blocks import Blocks
 from featboost_spark.stages.few_labels import GUESS, fit_components, most_common, smoothed
 from featboost_spark.stages.params import Configured
+from featboost_spark.stages.planning import Planner
 from featboost_spark.stages.validation import Validation
 from featboost_spark.storage import Location
 
 FEW_LABELS = 5000  # Up to here, unlabelled rows can help if they are at least as many.
-_LENGTHS = (0.7, 0.45, 1.0)  # Each tuple starts with its default.
-_POWERS = (1.0, 0.5)
-_BUDGET_SHARES = (1 / 16, 1 / 4, 1, 2)
 
 
 class _BudgetParams(Configured):
@@ -98,17 +96,18 @@ class BudgetSelector(_BudgetParams, Stage):
         self, sample: Blocks, labelled: int, components: TermComponents | None
     ) -> StageModel:
         settings, seed = self.settings, self.random_seed
-        plans = _plans(settings, _count(components), SMOOTHED in sample.columns)
-        most = int(max(_BUDGET_SHARES) * settings.max_features)
-        validation = Validation(sample, labelled, plans, most, settings.cost, seed)
-        plan, evidence = _choose(validation, plans, seed)
+        planner = Planner(settings, _count(components), SMOOTHED in sample.columns)
+        validation = Validation(sample, labelled, planner.plans, settings.cost, seed)
+        plan, evidence = planner.choose(validation, seed)
         lesson = validation.lessons[ALL_ROWS, plan.guesses]
         terms = plan.terms(lesson.ranking)
         if not len(terms.columns):
             raise FeatBoostError("No labelled document holds a term. Check the text column.")
         findings = {"terms": len(terms.columns), "components": plan.components}
         step = BudgetedFeatures(terms, components if plan.components else None)
-        model = BudgetSelectorModel.of(self, step, findings | {"plan": plan._asdict()} | evidence)
+        model = BudgetSelectorModel.of(
+            self, step, findings | {"class_weight_power": plan.class_weight_power} | evidence
+        )
         if plan.guesses:
             rows = sample.collect(HASH, LABEL)
             guessed = (rows[LABEL] < 0) & (lesson.labels >= 0)
@@ -127,42 +126,3 @@ def _as_sample(pool: Blocks, terms: str, label: str) -> Blocks:
 
 def _count(components: TermComponents | None) -> int:
     return len(components.projection.offsets) if components else 0
-
-
-def _plans(settings: BudgetSettings, components: int, guessing: bool) -> list[Plan]:
-    """The default plan, then its challengers."""
-    given = settings.class_weight_power
-    powers = _POWERS if given is None else (given,)
-    default = Plan(settings.max_features, components, guessing, _LENGTHS[0], powers[0])
-    plans = [
-        *(default._replace(length=length) for length in _LENGTHS),
-        *(default._replace(class_weight_power=power) for power in powers),
-        default._replace(guesses=False),
-        default._replace(guesses=False, components=0),
-    ]
-    return list(dict.fromkeys(plans))
-
-
-def _choose(validation: Validation, plans: list[Plan], seed: int) -> tuple[Plan, dict[str, Any]]:
-    """A challenger must win by more than a standard error. Returns the evidence too."""
-    outcomes = validation.outcomes(plans)
-    if not outcomes:
-        return plans[0], {}
-    gains = {plan: gain_over(outcomes[plans[0]], outcomes[plan], seed) for plan in plans}
-    clear = [plan for plan, (gain, error) in gains.items() if gain > error]
-    chosen = max(clear, key=gains.__getitem__, default=plans[0])
-    # The components are one block, so a smaller budget is tried only where they fit.
-    budgets = sorted({int(share * chosen.budget) for share in _BUDGET_SHARES})
-    resized = [chosen._replace(budget=budget) for budget in budgets if budget > chosen.components]
-    outcomes |= validation.outcomes([plan for plan in resized if plan != chosen])
-    return chosen, {
-        "validation": outcomes[chosen].figures()
-        | {"rows": len(outcomes[chosen].labels), "folds": len(validation.folds)},
-        "trials": [
-            plan._asdict()
-            | outcomes[plan].figures()
-            | {"gain": gain, "standard_error": error, "chosen": plan == chosen}
-            for plan, (gain, error) in gains.items()
-        ],
-        "budget_curve": [{"budget": plan.budget} | outcomes[plan].figures() for plan in resized],
-    }

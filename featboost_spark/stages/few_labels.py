@@ -41,10 +41,7 @@ def fit_components(sample: Blocks, count: int, seed: int) -> TermComponents | No
     if not rows.reduce(lambda block: Moments.of(block[TERMS])).variances.any():
         return None
     stage = PrincipalComponents(components=count, passes=3, inputCol=TERMS, seed=seed)
-    projection = stage.fit_blocks(rows).step
-    # Leading components count for more still: with few labels, the others are mostly noise.
-    emphasis = projection.statistics["variance"].to_numpy() ** 0.25
-    return TermComponents(frequent, projection.times(emphasis.astype(projection.weights.dtype)))
+    return TermComponents(frequent, stage.fit_blocks(rows).step)
 
 
 def smoothed(sample: Blocks, seed: int) -> tuple[Blocks, RDD]:

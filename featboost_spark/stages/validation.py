@@ -21,7 +21,6 @@ class Validation:
         sample: Blocks,
         labelled: int,
         plans: Sequence[Plan],
-        most: int,
         cost: float,
         seed: int,
     ) -> None:
@@ -33,11 +32,17 @@ class Validation:
         keys = [
             (f, g) for g in sorted({plan.guesses for plan in plans}) for f in (ALL_ROWS, *folds)
         ]
+        most = max(plan.budget for plan in plans)
         learned = self._in_tasks(trials.learn, [(*key, self._classes, most, seed) for key in keys])
         self.lessons: dict[tuple[int, bool], Lesson] = {
             key: lesson for key, lesson in zip(keys, learned, strict=True) if lesson
         }
         self.folds = [fold for fold in folds if (fold, plans[0].guesses) in self.lessons]
+
+    def width(self, plan: Plan) -> int:
+        """The plan's columns, which are under its budget where too few terms are of use."""
+        terms = plan.terms(self.lessons[ALL_ROWS, plan.guesses].ranking)
+        return len(terms.columns) + plan.components
 
     def outcomes(self, plans: Sequence[Plan]) -> dict[Plan, Outcome]:
         """Empty where no row could be held out."""

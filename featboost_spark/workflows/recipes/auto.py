@@ -26,11 +26,6 @@ def build(documents: Blocks, fitting: Fitting) -> Blocks:
 
     tokens = fitting.prepare("tokens", documents, WordTokenizer(recipe.tokens))
     sample = _sample(tokens.pool(), size["text_bytes"], fitting)
-    fitting.findings["budget"] = {
-        "budget": budget,
-        "distinct_words": size["distinct_words"],
-        "sampled_rows": {role: sample.census.rows[role] for role in (TRAIN, UNLABELLED)},
-    }
 
     vectorizer = TermVectorizer(recipe.terms, outputCol="terms")
     if "min_df" not in recipe.terms.model_fields_set:
@@ -47,8 +42,13 @@ def build(documents: Blocks, fitting: Fitting) -> Blocks:
     if "class_weight_power" in training.model_fields_set:
         selector.setParams(classWeightPower=training.class_weight_power)
     selection = fitting.fit("selection", selector, vocabulary.apply(sample))
-    if plan := selection.findings.get("plan"):
-        training = training.model_copy(update={"class_weight_power": plan["class_weight_power"]})
+    fitting.findings["auto"] = {
+        "budget": budget,
+        "distinct_words": size["distinct_words"],
+        "sampled_rows": {role: sample.census.rows[role] for role in (TRAIN, UNLABELLED)},
+    } | fitting.findings.pop("selection")
+    if power := selection.findings.get("class_weight_power"):
+        training = training.model_copy(update={"class_weight_power": power})
         fitting.recipe = recipe.model_copy(update={"training": training})
 
     features = fitting.add(selection, fitting.add(vocabulary, tokens)).drop("tokens", "terms")
