@@ -131,7 +131,8 @@ folder = sys.argv[1]
 frame = SparkSession(start_context("local[2]")).read.parquet(f"{folder}/frame")
 stages = Pipeline.load(f"{folder}/unfitted").getStages()
 models = PipelineModel.load(f"{folder}/fitted").stages
-print(json.dumps([(s.settings.model_dump_json(), outputs(m, frame)) for s, m in zip(stages, models)]))
+pairs = zip(stages, models)
+print(json.dumps([(s.settings.model_dump_json(), outputs(m, frame)) for s, m in pairs]))
 """
 
 

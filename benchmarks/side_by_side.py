@@ -1,0 +1,121 @@
+"""The product and its peers, one after another: side_by_side.py CORPUS_FOLDER [NAME]...
+
+The folder holds train.parquet and test.parquet, or any Parquet parts, of which a fifth is held
+out. Seconds are of the whole process. Memory is the peak sum of resident memory over its process
+tree. Peers get the visible text of HTML for free; the product is given the raw pages.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pyarrow.parquet as pq
+from standalone import ROOT, SPARK_HOME, cluster, environment_with, submit_command
+
+from featboost_spark.text.markup import visible_text
+
+RECIPES = ["auto", "entity-cf", "pca-ga"]
+COMMANDS = ["transform", "predict", "phrases", "experiment"]  # The first two follow auto.
+INTERFACES = ["spark-submit", "python"]
+PEERS = ["mllib", "plain", "tuned", "fasttext"]
+ON_REQUEST = ["1-executor", "2-executors"]  # Pinned to a core each, under a 2 GB driver.
+FEATBOOST = [sys.executable, "-m", "featboost_spark"]
+
+
+def measure(command, others=()):
+    """Seconds, peak gigabytes and standard output."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=output, stderr=errors, env=environment_with())
+        while True:
+            with suppress(psutil.TimeoutExpired):
+                status = process.wait(0.25)
+                break
+            with suppress(psutil.Error):
+                tree = [m for root in (process, *others) for m in (root, *root.children(True))]
+                peak = max(peak, sum(member.memory_info().rss for member in tree))
+        seconds = time.perf_counter() - start
+        output.seek(0), errors.seek(0)
+        if status:
+            raise subprocess.SubprocessError(errors.read()[-2000:] + output.read()[-2000:])
+        return seconds, peak / 1e9, output.read()
+
+
+def without_markup(paths, folder):
+    for number, path in enumerate(paths):
+        table = pq.read_table(path) if path.is_file() else None
+        visible = table and visible_text(table["text"]).field("text")
+        if table is None or visible.equals(table["text"].combine_chunks().cast("string")):
+            yield path
+        else:
+            copy = folder / f"visible-{number}.parquet"
+            pq.write_table(table.drop_columns("text").append_column("text", visible), copy)
+            yield copy
+
+
+def contend(name, paths, folder, recipe):
+    out, master = folder / name, ["--master", "local[2]"]
+    job = [paths[0], *(["--test", paths[1]] if paths[1:] else []), "--out", out, "--overwrite"]
+    if name in [*PEERS, "python"]:
+        given = paths if name == "python" else list(without_markup(paths, folder))
+        *cost, printed = measure([sys.executable, ROOT / "benchmarks/peers.py", name, *given])
+        return *cost, json.loads(printed.splitlines()[-1])
+    if name in ON_REQUEST:
+        with cluster(Path(tempfile.mkdtemp(dir=folder)), int(name[0]), pinned=True) as (
+            url,
+            workers,
+        ):
+            options = ["--total-executor-cores", name[0]]
+            command = submit_command(url, "run", *job, "--recipe", recipe, options=options)
+            *cost, _ = measure(command, workers)
+    elif name == "spark-submit":
+        *cost, _ = measure([SPARK_HOME / "bin/spark-submit", *master, ROOT / "jobs/run.py", *job])
+    else:
+        new = [paths[-1], "--out", out, "--overwrite"]
+        arguments = {
+            "transform": [name, folder / "auto", *new],
+            "predict": [name, folder / "auto", *new],
+            "phrases": [name, *new],
+            "experiment": [name, "compare", *job, "--size", "1000"],
+        }.get(name, ["run", *job, "--recipe", name])
+        *cost, _ = measure([*FEATBOOST, *arguments, *master])
+    metrics = out / "metrics.json"
+    return *cost, json.loads(metrics.read_text()) if metrics.exists() else {}
+
+
+def main():
+    usual = [*RECIPES, *COMMANDS, *INTERFACES, *PEERS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("names", nargs="*", help=", ".join(usual + ON_REQUEST))
+    parser.add_argument("--recipe", default="auto", help="for the separate executors")
+    parser.add_argument("--stages", action="store_true", help="also print seconds by stage")
+    arguments = parser.parse_args()
+    paths = [arguments.corpus.resolve() / f"{part}.parquet" for part in ("train", "test")]
+    paths = paths if paths[0].exists() else [arguments.corpus.resolve()]
+    print(f"{arguments.corpus.name:14} seconds  net of start     GB   features  accuracy  macro-F1")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.names or usual:
+            seconds, memory, found = contend(name, paths, Path(folder), arguments.recipe)
+            stages = found.get("seconds", {})
+            net = f"{seconds - stages['start Spark']:.1f}" if stages else ""
+            width = f"{found['features']:,}" if "features" in found else ""
+            scores = [f"{100 * found[k]:10.1f}" for k in ("accuracy", "macro_f1") if found.get(k)]
+            print(
+                f"{name:14}{seconds:8.1f}{net:>14}{memory:7.1f}{width:>11}",
+                *scores,
+                sep="",
+                flush=True,
+            )
+            if arguments.stages and stages:
+                print("   ", ", ".join(f"{stage} {time:.1f}" for stage, time in stages.items()))
+
+
+if __name__ == "__main__":
+    main()
