@@ -10,7 +10,7 @@ from featboost_spark.kernels.vectors import as_sparse
 
 _TRUSTED_SHARE = 0.7
 _COST = 0.25
-_MOST_PASSES = 20
+_MOST_PASSES = 8
 
 
 def quick_classifier(

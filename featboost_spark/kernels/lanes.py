@@ -39,4 +39,19 @@ def _add_scaled(_: Any, target: Any, to: Any, source: Any, at: Any, scale: Any) 
     return types.void(target, types.intp, source, types.intp, types.float32), generate
 
 
+def _prefetch(_: Any, array: Any, at: Any) -> Any:
+    """In compiled code: start to load the cache line that holds array.flat[at]."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer())
+        integer = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, integer, integer, integer])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, integer(0), integer(3), integer(1)])  # Read, keep, data.
+
+    return types.void(array, types.intp), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
 add_scaled: Any = intrinsic(_add_scaled)

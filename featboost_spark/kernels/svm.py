@@ -2,15 +2,20 @@
 
 The method is that of Hsieh et al. (2008). Sixteen classes share each pass over the rows, and each
 has its own shrinking and stopping, so that a class's result does not depend on its company.
+
+Every row moves the intercept, which slows plain descent severalfold. So within a pass the intercept
+follows the dual variables only at a `pace`, and catches up between passes. This is the method of
+multipliers, and it has the same solution.
 """
 
 import numpy as np
 from scipy import sparse
 
 from featboost_spark.kernels.compiled import compiled
-from featboost_spark.kernels.lanes import LANES, add_scaled, zero_lanes
+from featboost_spark.kernels.lanes import LANES, add_scaled, prefetch, zero_lanes
 
 MOST_PASSES = 1000
+_LEAST_PACE = 0.04
 
 
 def fit_one_against_rest(
@@ -39,7 +44,9 @@ def fit_one_against_rest(
         np.require(rows.indices, np.int32, ["C", "W"]),
         np.require(rows.data, np.float32, ["C", "W"]),
     )
-    norms = _squared_norms(matrix[0], matrix[2])
+    # A caller that keeps the dual variables needs an intercept that never lags behind them.
+    pace = np.float32(1 if dual is not None else max(_LEAST_PACE, (1 + cost * count) ** -0.5))
+    norms = _squared_norms(matrix[0], matrix[2]) + pace
     labels = np.require(labels, np.int32, ["C", "W"])
     class_weights = np.asarray(class_weights, np.float64)
     own_ridge = (0.5 / (cost * class_weights[labels])).astype(np.float32)
@@ -57,7 +64,7 @@ def fit_one_against_rest(
         if dual is not None:
             alphas[:, :used] = dual[:, group]
         problem = (*matrix, norms, labels, own_ridge, rest_ridge, lane_classes)
-        _descend(problem, weights, alphas, used, seed, tolerance, most_passes)
+        _descend(problem, pace, weights, alphas, used, seed, tolerance, most_passes)
         result[:, group] = weights[:, :used]
         if dual is not None:
             dual[:, group] = alphas[:, :used]
@@ -66,6 +73,7 @@ def fit_one_against_rest(
 
 def _descend(
     problem: tuple[np.ndarray, ...],
+    pace: np.float32,
     weights: np.ndarray,
     alphas: np.ndarray,
     used: int,
@@ -79,12 +87,18 @@ def _descend(
     awake = np.full(len(alphas), running, np.int32)  # One bit a lane.
     bits = 1 << np.arange(LANES)
     limits = np.full(LANES, np.inf, np.float32)
-    scratch = zero_lanes(5)
+    scratch, lag = zero_lanes(5), np.zeros(LANES, np.float32)
     for _ in range(most_passes):
         saw_all = int(np.bitwise_and.reduce(awake, initial=running))
         worst = np.zeros(LANES, np.float32)
         order = random.permutation(len(alphas))
-        _sweep(*problem, order, awake, limits, weights, alphas, worst, scratch)
+        before = weights[-1].copy()
+        _sweep(*problem, pace, order, awake, limits, weights, alphas, worst, scratch)
+        lag += (weights[-1] - before) * (1 / pace - 1)
+        gained = pace * lag * (running & bits > 0)
+        weights[-1] += gained
+        lag -= gained
+        worst = np.maximum(worst, abs(gained))
         settled = int(bits[worst <= tolerance].sum())
         running &= ~(settled & saw_all)
         if not running:
@@ -96,10 +110,9 @@ def _descend(
 
 @compiled
 def _squared_norms(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Of each row with its constant feature."""
     norms = np.empty(len(starts) - 1, np.float32)
     for row in range(len(norms)):
-        total = 1.0
+        total = 0.0
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             total += values[at] * values[at]
         norms[row] = total
@@ -116,6 +129,7 @@ def _sweep(
     own_ridge: np.ndarray,
     rest_ridge: np.ndarray,
     classes: np.ndarray,
+    pace: np.float32,
     order: np.ndarray,
     awake: np.ndarray,
     limits: np.ndarray,
@@ -127,7 +141,17 @@ def _sweep(
     """One pass. A row goes to sleep for a lane where it lies beyond the margin by its limit."""
     intercept = len(weights) - 1
     zero, one = np.float32(0), np.float32(1)
-    for row in order:
+    for turn, row in enumerate(order):
+        # In random order, waiting for rows to arrive from memory would take half the time.
+        if turn + 2 < len(order):
+            prefetch(starts, order[turn + 2])
+            prefetch(awake, order[turn + 2])
+            following = order[turn + 1]
+            if awake[following]:
+                prefetch(alphas, following * LANES)
+                for ahead in range(starts[following], starts[following + 1], LANES):
+                    prefetch(columns, ahead)
+                    prefetch(values, ahead)
         lanes = awake[row]
         if lanes == 0:
             continue
@@ -162,4 +186,4 @@ def _sweep(
         if moved:
             for at in range(first, last):
                 add_scaled(weights, columns[at], scratch, 4, values[at])
-            add_scaled(weights, intercept, scratch, 4, one)
+            add_scaled(weights, intercept, scratch, 4, pace)
