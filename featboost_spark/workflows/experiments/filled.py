@@ -33,7 +33,8 @@ def describe_filling(study: Study, size: int, results: Results) -> None:
     )
     vocabulary = study.fit(vectorizer, pool)
     entities = vocabulary.apply(pool).drop("phrases").compute()
-    labelled, columns = entities.of(TRAIN), {"inputCol": _ENTITIES, "outputCol": _FILLED}
+    labelled = entities.of(TRAIN)
+    columns: dict[str, Any] = {"inputCol": _ENTITIES, "outputCol": _FILLED}
     spaces = {
         "B-CF": labelled.add(lambda block: {_FILLED: block[_ENTITIES]}, [_FILLED]),
         "I-CF": study.fit(InnerProductFilling(**columns), entities).apply(labelled),
