@@ -15,7 +15,7 @@ class KeyTable:
         self.numbers = np.empty(len(keys), np.int32)
         firsts = np.empty(len(keys), np.int64)
         self.firsts = firsts[
-            : _probe(self._slots, np.require(keys, None, "CW"), self.numbers, firsts)
+            : _probe(self._slots, np.require(keys, None, ["C", "W"]), self.numbers, firsts)
         ]
 
     def find(self, keys: np.ndarray) -> np.ndarray:

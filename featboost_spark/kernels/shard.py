@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -75,7 +75,8 @@ class Shard:
     def _barred(self, queries: Block) -> np.ndarray:
         """A query whose text is in the pool is that document, and not its own candidate."""
         hashes = self.documents[HASH]
-        first, end = (np.searchsorted(hashes, queries[HASH], side) for side in ("left", "right"))  # type: ignore[call-overload]
+        first = np.searchsorted(hashes, np.asarray(queries[HASH]), "left")
+        end = np.searchsorted(hashes, np.asarray(queries[HASH]), "right")
         if not self.settings.exclude_copies:
             copies = end - first
             for copy in range(1, copies.max() if KEY in queries.columns else 0):
@@ -96,7 +97,9 @@ class Shard:
     def checksum(self) -> int:
         columns = [self.documents.columns.get(name) for name in (HASH, ROWS, VALUES)]
         arrays = [a for column in columns if column is not None for a in _arrays(column)]
-        return zlib.crc32(np.array([zlib.crc32(np.ascontiguousarray(a)) for a in arrays], "<u4"))
+        return reduce(
+            lambda crc, array: zlib.crc32(np.ascontiguousarray(array).data, crc), arrays, 0
+        )
 
     def to_table(self) -> pa.Table:
         columns = dict(self.documents.columns)

@@ -1,5 +1,7 @@
 """Matrices to and from the Arrow layout of MLlib's vectors."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -7,7 +9,7 @@ from scipy import sparse
 
 from featboost_spark.errors import FeatBoostError
 
-Matrix = sparse.csr_matrix | np.ndarray
+Matrix: TypeAlias = sparse.csr_matrix | np.ndarray
 
 VECTOR = pa.struct(
     [

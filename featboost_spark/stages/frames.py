@@ -157,4 +157,4 @@ def _content_bytes(column: Column) -> int:
     """A size that does not depend on how the rows were batched or encoded."""
     if isinstance(column, pa.Array):
         return 8 * len(column.flatten()) if pa.types.is_list(column.type) else 1024 * len(column)
-    return 8 * (np.count_nonzero(column) if isinstance(column, np.ndarray) else column.nnz)
+    return 8 * int(np.count_nonzero(column) if isinstance(column, np.ndarray) else column.nnz)

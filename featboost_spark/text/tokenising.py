@@ -54,7 +54,8 @@ class Words(Step):
 
 def _joined(lists: dict[str, pa.ListArray]) -> pa.ListArray:
     """Each row's lists end to end, with each list's prefix on its words."""
-    dictionaries, numbers, rows = [], [], []
+    dictionaries: list[pa.Array] = []
+    numbers, rows = [], []
     for prefix, words in lists.items():
         numbers.append(words.values.indices.to_numpy() + sum(map(len, dictionaries)))
         dictionaries.append(pc.binary_join_element_wise(prefix, words.values.dictionary, ""))
