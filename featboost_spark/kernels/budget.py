@@ -100,7 +100,11 @@ def joined(
     kept = terms.apply(matrix)
     if components is None:
         return kept
-    shortened = as_sparse(components * (COMPONENT_LENGTH * terms.length), np.float32)
+    count, width = components.shape
+    values = (components * (COMPONENT_LENGTH * terms.length)).astype(np.float32).ravel()
+    layout = np.tile(np.arange(width, dtype=np.int32), count), width * np.arange(count + 1)
+    shortened = sparse.csr_matrix((values, *layout), components.shape)
+    shortened.eliminate_zeros()
     return sparse.hstack([kept, shortened], format="csr")
 
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featboost_spark.kernels.block import LABEL, UNIT, Block
+from featboost_spark.kernels.block import HASH, LABEL, UNIT, Block
 from featboost_spark.kernels.budget import ScaledColumns, joined
 from featboost_spark.kernels.guessing import guess_labels, quick_classifier
 from featboost_spark.kernels.hashing import draw
 from featboost_spark.kernels.scoring import confusion_matrix, summarise
 from featboost_spark.kernels.term_ranking import TermRanking, rank_terms
 
-# A sample's columns, beside LABEL (-1 for none) and UNIT. The last two come with few labels.
+# A sample's columns, beside LABEL (-1 for none), HASH and UNIT. The last two come with few labels.
 TERMS, COMPONENTS, SMOOTHED = "_terms", "_components", "_smoothed"
 
 FOLDS = 5
@@ -36,6 +36,7 @@ class Lesson(NamedTuple):
 
     labels: np.ndarray  # Of every row: given, guessed, or -1 where held out or unknown.
     ranking: TermRanking
+    guesses: tuple[np.ndarray, np.ndarray]  # The guessed rows' hashes and labels.
 
 
 class Outcome(NamedTuple):
@@ -55,23 +56,29 @@ class Outcome(NamedTuple):
 
 
 def held_out(sample: Block, fold: int) -> np.ndarray:
-    return (sample[LABEL] >= 0) & ((draw(sample[UNIT], "folds") * FOLDS).astype(int) == fold)
+    """Folds without rows come last, so that a few large groups still leave some to validate on."""
+    labelled = sample[LABEL] >= 0
+    drawn = (draw(sample[UNIT], "folds") * FOLDS).astype(int)
+    numbers = np.cumsum(np.bincount(drawn[labelled], minlength=FOLDS) > 0) - 1
+    return labelled & (numbers[drawn] == fold)
 
 
 def learn(
     sample: Block, fold: int, guessing: bool, classes: int, most: int, seed: int
 ) -> Lesson | None:
-    """Rank the terms without the fold's labels. None if the fold holds every label."""
-    labels = np.where(held_out(sample, fold), -1, sample[LABEL])
+    """Rank the terms without the fold's labels. None if it holds none of them, or all."""
+    held = held_out(sample, fold)
+    labels = np.where(held, -1, sample[LABEL])
     known, unknown = labels >= 0, sample[LABEL] < 0
-    if not known.any():
+    if not known.any() or (fold != ALL_ROWS and not held.any()):
         return None
     if guessing:
         rows = sample[SMOOTHED]
         labels[unknown] = guess_labels(rows[known], labels[known], rows[unknown], classes, seed)
     taught = labels >= 0
     terms = sample[TERMS] if taught.all() else sample[TERMS][taught]
-    return Lesson(labels, rank_terms(terms, labels[taught], most, seed))
+    guesses = sample[HASH][taught & unknown], labels[taught & unknown]
+    return Lesson(labels, rank_terms(terms, labels[taught], most, seed), guesses)
 
 
 def try_plan(

@@ -109,10 +109,8 @@ class BudgetSelector(_BudgetParams, Stage):
             self, step, findings | {"class_weight_power": plan.class_weight_power} | evidence
         )
         if plan.guesses:
-            rows = sample.collect(HASH, LABEL)
-            guessed = (rows[LABEL] < 0) & (lesson.labels >= 0)
-            model.guesses = rows[HASH][guessed], lesson.labels[guessed]
-            model.findings["guessed_labels"] = int(guessed.sum())
+            model.guesses = lesson.guesses
+            model.findings["guessed_labels"] = len(lesson.guesses[0])
         return model
 
 

@@ -52,7 +52,7 @@ class Validation:
             for fold in self.folds
         ]
         done, folds = self._in_tasks(trials.try_plan, jobs), len(self.folds)
-        if not any(len(outcome.labels) for outcome in done):
+        if not done:
             return {}
         return {
             plan: Outcome.of_folds(done[at * folds : (at + 1) * folds])

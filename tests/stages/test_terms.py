@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -89,3 +91,30 @@ def test_a_pages_fields_count_under_their_own_names(spark):
         ["bus", "times", "see", "the", "map", "title:bus", "title:times", "links:map"],
         ["plain"],
     ]
+
+
+def test_each_kind_of_term_equals_a_plain_enumeration_with_its_own_norm(spark, texts):
+    def size(words):
+        bands = {1: "1-1", 2: "2-2", 3: "3-3", 4: "4-5", 6: "6-7", 8: "8-10", 11: "11-15"}
+        return [f"size:{band}" for least, band in bands.items() if least <= len(words)][-1:]
+
+    kinds = {
+        "word": (1, lambda words: words),
+        "ngram": (1, lambda words: [" ".join(pair) for pair in itertools.pairwise(words)]),
+        "prefix": (1, lambda words: [f"{w[:n]}*" for w in words for n in (2, 5) if len(w) >= n]),
+        "lead": (0.5, lambda words: [f"lead:{word}" for word in words[:3]]),
+        "size": (0.3, size),
+    }
+    tokens = [text.split() for text in texts]
+    expected, described = {}, {}
+    for kind, (weight, terms) in kinds.items():
+        reference = TfidfVectorizer(analyzer=terms)
+        values = weight * reference.fit_transform(tokens).toarray()
+        expected |= dict(zip(reference.get_feature_names_out(), values.T, strict=True))
+        described |= dict.fromkeys(reference.get_feature_names_out(), kind)
+    frame = spark.createDataFrame([(words,) for words in tokens], "tokens array<string>")
+    options = {"prefixLengths": [2, 5], "leadWords": 3, "sizeTerm": True, "ngramRange": (1, 2)}
+    model = TermVectorizer(kindWeights={"lead": 0.5, "size": 0.3}, **options).fit(frame)
+    names, rows = by_name(model, frame)
+    assert {row["name"]: row["kind"] for row in model.step.features.to_pylist()} == described
+    np.testing.assert_allclose(rows.T, [expected[name] for name in names], atol=1e-12)
