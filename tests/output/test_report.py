@@ -141,7 +141,7 @@ def test_thousands_of_long_classes_stay_distinct_on_a_small_page():
     html = render(metrics, Evidence(class_terms=terms))
     page = LexborHTMLParser(html)
     assert len(html.encode()) < 1_000_000
-    assert len({words(name) for name in page.css(".classes td > bdi")}) == MOST_CLASSES
+    assert len({words(name) for name in page.css(".classes td:first-child")}) == MOST_CLASSES
     assert "200 of 2,000" in words(page.css_first("#classes p"))
 
 
@@ -242,7 +242,8 @@ def test_templates_load_from_a_zip(tmp_path):
 
 
 # The report has no script, so a page around it measures it, in a frame as wide as a small phone.
-PHONE = """<link rel=icon href=data:,><iframe src=report.html style="width:320px;height:600px;border:0"
+PHONE = """<link rel=icon href=data:,>
+<iframe src=report.html style="width:320px;height:600px;border:0"
 onload="const page = this.contentDocument, root = page.documentElement;
 page.querySelectorAll('details').forEach(part => part.open = true);
 document.querySelector('pre').textContent = JSON.stringify({
