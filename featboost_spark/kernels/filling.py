@@ -63,7 +63,7 @@ class Filling(Step):
         if own is None:
             return sums
         if isinstance(own, np.ndarray):
-            sums = sums.toarray() if sparse.issparse(sums) else sums
+            sums = sums if isinstance(sums, np.ndarray) else sums.toarray()
             return own + (sums if self.settings.combine == "add" else sums * (own == 0))
         sums = as_sparse(sums)
         if self.settings.combine == "fill":

@@ -18,11 +18,15 @@ def choose_held_bins(counts: np.ndarray, share: float, by_class: bool) -> np.nda
     """
     strata = counts if by_class else counts.sum(axis=0, keepdims=True)
     totals = strata.sum(axis=1)
+    if by_class:  # A text with too many copies to hold out must not send all others to the test.
+        crowded = strata > np.maximum(2 * share * totals, 1)[:, None]
+        strata = strata * ~crowded
+        totals = strata.sum(axis=1)
     held, taken = np.zeros(strata.shape, bool), np.zeros(len(strata), np.int64)
     for place in np.flatnonzero(strata.any(axis=0)):
         rows = strata[:, place]
         comes_nearer = taken + rows / 2 < share * totals
-        held[:, place] = comes_nearer & (taken + rows < totals)
+        held[:, place] = (rows > 0) & comes_nearer & (taken + rows < totals)
         taken += rows * held[:, place]
     if not by_class and share and not taken.any() and np.count_nonzero(strata) > 1:
         held[0, np.argmin(np.where(strata[0], strata[0], np.inf))] = True
