@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pyarrow as pa
 from pyspark import SparkContext
 
 from featboost_spark.errors import FeatBoostError
@@ -17,7 +18,7 @@ from featboost_spark.output.steps import load_value, save_value
 from featboost_spark.settings.auto import BudgetSettings
 from featboost_spark.stages.base import Stage, StageModel, apply_link
 from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.few_labels import GUESS, fit_components, most_common, smoothed
+from featboost_spark.stages.few_labels import GUESS, CommonTerms, fit_components, smoothed
 from featboost_spark.stages.params import Configured
 from featboost_spark.stages.planning import Planner
 from featboost_spark.stages.validation import Validation
@@ -66,31 +67,29 @@ class BudgetSelector(_BudgetParams, Stage):
     """
 
     model_class = BudgetSelectorModel
+    kinds: pa.ChunkedArray | None = None  # Of the input's columns, where a vocabulary gives them.
 
     def learn(self, pool: Blocks) -> StageModel:
         settings, seed, rows = self.settings, self.random_seed, pool.census.rows
         sample = _as_sample(pool, self.column("inputCol"), self.column("labelCol"))
         wanted = min(settings.components, settings.max_features // 4)
+        if rows[TRAIN] > min(FEW_LABELS, rows[UNLABELLED]) or (rows[TRAIN] and not wanted):
+            return self._validated(sample.of(TRAIN), rows[TRAIN], None)
         with ExitStack() as cached:
-            components = None
-            if wanted and rows[TRAIN] <= min(FEW_LABELS, rows[UNLABELLED]):
-                cached.callback(sample.cache().release)
-                components = fit_components(sample, wanted, seed)
+            cached.callback(sample.cache().release)
+            common = CommonTerms(sample, self.kinds)
+            components = fit_components(sample, common, wanted, seed) if wanted else None
             if not rows[TRAIN]:
-                return self._without_labels(sample, components)
-            if not components:
-                return self._validated(sample.of(TRAIN), rows[TRAIN], None)
-            sample = apply_link(Link(components, (TERMS,), (COMPONENTS,)), sample)
-            if settings.guess_labels and pool.classes > 1:
+                terms = common.first(settings.max_features - _count(components))
+                findings = {"terms": len(terms.columns), "components": _count(components)}
+                return self.model_class.of(self, BudgetedFeatures(terms, components), findings)
+            if components:
+                sample = apply_link(Link(components, (TERMS,), (COMPONENTS,)), sample)
+            if components and settings.guess_labels and pool.classes > 1:
                 cached.callback(sample.cache().release)
-                sample, candidates = smoothed(sample, seed)
+                sample, candidates = smoothed(sample, common, seed)
                 cached.callback(candidates.unpersist)
             return self._validated(sample, rows[TRAIN], components)
-
-    def _without_labels(self, sample: Blocks, components: TermComponents | None) -> StageModel:
-        terms = most_common(sample, self.settings.max_features - _count(components))
-        findings = {"terms": len(terms.columns), "components": _count(components)}
-        return self.model_class.of(self, BudgetedFeatures(terms, components), findings)
 
     def _validated(
         self, sample: Blocks, labelled: int, components: TermComponents | None

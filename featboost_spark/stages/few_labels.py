@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import RDD
 
 from featboost_spark.kernels.block import LABEL, TRAIN, UNLABELLED, Block
@@ -10,7 +12,7 @@ from featboost_spark.kernels.budget import ScaledColumns, TermComponents, unit_r
 from featboost_spark.kernels.moments import Moments
 from featboost_spark.kernels.steps import Link
 from featboost_spark.kernels.trials import COMPONENTS, SMOOTHED, TERMS
-from featboost_spark.kernels.vectors import as_sparse
+from featboost_spark.settings.candidates import FillingSettings
 from featboost_spark.stages.base import apply_link
 from featboost_spark.stages.blocks import Blocks
 from featboost_spark.stages.candidates import CandidateFilling
@@ -19,24 +21,46 @@ from featboost_spark.stages.pca import PrincipalComponents
 GUESS = "guessed_label"  # int32: a class for an unlabelled row, or -1.
 
 _FREQUENT_TERMS = 20_000  # More add nothing to the components.
-_CANDIDATES = 16
+# Sizes and word pairs would spend components on style rather than on subjects.
+_COMPONENT_KINDS = ("word", "prefix", "lead")
+_SEARCHED = "_searched"
+# Rough candidates smooth as well as exact ones.
+_SEARCH = FillingSettings(
+    weight="cosine",
+    count=16,
+    search="pruned",
+    postings=60,
+    shortlist=32,
+    exclude_copies=True,
+    combine="add",
+)
 
 
-def most_common(sample: Blocks, count: int) -> ScaledColumns:
-    """The terms that the most rows hold."""
+class CommonTerms:
+    """A sample's terms, in order of how many rows hold them."""
 
-    def holders(block: Block) -> np.ndarray:
-        rows = as_sparse(block[TERMS])
-        return np.bincount(rows.indices[rows.data != 0], minlength=rows.shape[1])
+    def __init__(self, sample: Blocks, kinds: pa.ChunkedArray | None) -> None:
+        def holders(block: Block) -> np.ndarray:
+            rows = block[TERMS]
+            return np.bincount(rows.indices[rows.data != 0], minlength=rows.shape[1])
 
-    documents = sample.reduce(holders)
-    columns = np.argsort(-documents, kind="stable")[:count]
-    return ScaledColumns(columns, len(documents), np.ones(len(columns)))
+        self._order = np.argsort(-sample.reduce(holders), kind="stable")
+        self._kinds = kinds
+
+    def first(self, count: int | None, kinds: tuple[str, ...] = ("word",)) -> ScaledColumns:
+        """Of these kinds, or of any where the matrix has no such terms."""
+        columns = self._order
+        if self._kinds is not None:
+            wanted = pc.is_in(self._kinds, pa.array(kinds)).to_numpy()[columns]
+            columns = columns[wanted] if wanted.any() else columns
+        return ScaledColumns(columns[:count], len(self._order), np.ones(len(columns[:count])))
 
 
-def fit_components(sample: Blocks, count: int, seed: int) -> TermComponents | None:
+def fit_components(
+    sample: Blocks, common: CommonTerms, count: int, seed: int
+) -> TermComponents | None:
     """None where the rows are all alike."""
-    frequent = most_common(sample, _FREQUENT_TERMS)
+    frequent = common.first(_FREQUENT_TERMS, _COMPONENT_KINDS)
     rows = apply_link(Link(frequent, (TERMS,), (TERMS,)), sample.select(TERMS))
     if not rows.reduce(lambda block: Moments.of(block[TERMS])).variances.any():
         return None
@@ -44,20 +68,13 @@ def fit_components(sample: Blocks, count: int, seed: int) -> TermComponents | No
     return TermComponents(frequent, stage.fit_blocks(rows).step)
 
 
-def smoothed(sample: Blocks, seed: int) -> tuple[Blocks, RDD]:
+def smoothed(sample: Blocks, common: CommonTerms, seed: int) -> tuple[Blocks, RDD]:
     """Adds SMOOTHED: each row's components plus its candidates'. Release the RDD afterwards."""
-    model = CandidateFilling(
-        inputCol=TERMS,
-        valuesCol=COMPONENTS,
-        outputCol=SMOOTHED,
-        weight="cosine",
-        count=_CANDIDATES,
-        combine="add",
-        search="pruned",
-        excludeCopies=True,
-        seed=seed,
-    ).fit_blocks(sample)
-    return model.apply(sample).add(lambda b: {SMOOTHED: unit_rows(b[SMOOTHED])}, []), model.pool
+    sample = apply_link(Link(common.first(None), (TERMS,), (_SEARCHED,)), sample)
+    columns = {"inputCol": _SEARCHED, "valuesCol": COMPONENTS, "outputCol": SMOOTHED}
+    model = CandidateFilling(_SEARCH, seed=seed, **columns).fit_blocks(sample)
+    filled = model.apply(sample).drop(_SEARCHED)
+    return filled.add(lambda block: {SMOOTHED: unit_rows(block[SMOOTHED])}, []), model.pool
 
 
 def with_guesses(data: Blocks) -> Blocks:

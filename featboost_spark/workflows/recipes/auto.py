@@ -39,6 +39,7 @@ def build(documents: Blocks, fitting: Fitting) -> Blocks:
         guessLabels=recipe.auto.guess_labels,
         cost=training.cost,
     )
+    selector.kinds = vocabulary.step.features["kind"]
     if "class_weight_power" in training.model_fields_set:
         selector.setParams(classWeightPower=training.class_weight_power)
     selection = fitting.fit("selection", selector, vocabulary.apply(sample))
