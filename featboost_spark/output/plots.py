@@ -82,7 +82,8 @@ def clouds(rows: Rows) -> Figure:
     spaces, labels = (list(dict.fromkeys(row[key] for row in rows)) for key in ("space", "label"))
     figure = _figure(4.2 * len(spaces), 4.6)
     for number, space in enumerate(spaces, 1):
-        panel: Any = figure.add_subplot(1, len(spaces), number, projection="3d", title=space)
+        panel: Any = figure.add_subplot(1, len(spaces), number, projection="3d")
+        panel.set_title(space, y=0.95)
         panel.set_box_aspect(None, zoom=0.9)
         panel.locator_params(nbins=4)
         drawn = []

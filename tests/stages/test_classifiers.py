@@ -19,7 +19,7 @@ from featboost_spark.stages.blocks import Blocks
 from featboost_spark.stages.classifiers import CLASSIFIERS, classifier_for
 
 OWN = ["svm", "crammer-singer", "adaboost", "vsim"]
-TWO_SHARDS = 200_000
+TWO_SHARDS = 160_000
 
 
 def topics(classes, count=1200, test_count=6000):

@@ -78,9 +78,9 @@ class Examples:
         return len(self.counts)
 
     def shards_needed(self, pair_bytes: int = 0) -> int:
-        """For a solver that also keeps so many bytes for each row and class."""
+        """The bound holds for the rows, and for a solver's bytes for each row and class."""
         rows = int(self.counts.sum())
-        return min(-(-(self.size + pair_bytes * rows * self.classes) // self.task_bytes), rows)
+        return min(-(-max(self.size, pair_bytes * rows * self.classes) // self.task_bytes), rows)
 
     def in_shards(self, shards: int) -> RDD:
         """(shard, piece) pairs, with a partition for each shard and equally many rows in each."""
