@@ -2,11 +2,12 @@
 
 import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import ClassVar
 
 import numpy as np
+from pyspark import StorageLevel
 
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.kernels import decomposition
@@ -23,7 +24,9 @@ from featboost_spark.stages.params import Configured
 
 MAX_WEIGHTS = 200_000_000  # Columns times components: 800 MB of float32.
 EXACT_WIDTH = 1024  # Up to here the covariance matrix is small, and the result is exact.
-_REDUCER_BYTES = 64 << 20
+_REDUCER_BYTES = 32 << 20
+
+Numbered = tuple[int, Matrix]
 
 
 class _PcaParams(Configured):
@@ -135,20 +138,22 @@ class _Slabs:
 
     def __init__(self, data: Blocks, column: str, count: int) -> None:
         self.count = count = min(count, data.numbers)
-        keyed = data.rdd.map(lambda block: (block.number % count, (block.number, block[column])))
-        self.rdd = gather(keyed, count).mapValues(lambda parts: stack(_in_order(parts))).cache()
+        # A slab is a partition of blocks: as one record, the JVM would hold several copies of it.
+        keyed = data.rdd.map(lambda block: (block.number, block[column]))
+        self.rdd = keyed.partitionBy(count, int).persist(StorageLevel.MEMORY_AND_DISK)
 
     def gram_product(self, basis: np.ndarray) -> np.ndarray:
         """Executors sum the slabs' answers range by range, so the driver receives only one."""
         shared, width = self.rdd.context.broadcast(basis), len(basis)
         length = -(-width // -(-self.count * basis.nbytes // _REDUCER_BYTES))
 
-        def multiply(slab: tuple[int, Matrix]) -> Iterator[tuple[int, tuple[int, np.ndarray]]]:
-            answer = decomposition.gram_product(slab[1], shared.value)
-            for part, first in enumerate(range(0, width, length)):
-                yield part, (slab[0], answer[first : first + length])
+        def multiply(slab: int, blocks: Iterable[Numbered]) -> Iterator[tuple[int, Numbered]]:
+            if matrices := _in_order(blocks):
+                answer = decomposition.gram_product(stack(matrices), shared.value)
+                for part, first in enumerate(range(0, width, length)):
+                    yield part, (slab, answer[first : first + length])
 
-        answers = gather(self.rdd.flatMap(multiply), -(-width // length))
+        answers = gather(self.rdd.mapPartitionsWithIndex(multiply), -(-width // length))
         sums = answers.mapValues(lambda parts: reduce(operator.add, _in_order(parts)))
         product = np.empty_like(basis)
         for part, total in sums.toLocalIterator(prefetchPartitions=True):
@@ -157,5 +162,5 @@ class _Slabs:
         return product
 
 
-def _in_order(numbered: list[tuple[int, Matrix]]) -> list[Matrix]:
+def _in_order(numbered: Iterable[Numbered]) -> list[Matrix]:
     return [matrix for _, matrix in sorted(numbered, key=operator.itemgetter(0))]
