@@ -34,6 +34,8 @@ _EVERYWHERE = {
     "spark.broadcast.compress": "false",
     "spark.locality.wait": "200ms",
     "spark.python.worker.memory": "256m",
+    # Also the size of a cached block's chunks. G1 stores the default 1 MB ones at twice their size.
+    "spark.storage.unrollMemoryThreshold": "120000",
 }
 _ON_THIS_MACHINE = {
     "spark.driver.host": "127.0.0.1",
