@@ -1,6 +1,6 @@
-"""The default recipe's accuracy, and its speed without a JVM, beside scikit-learn's.
+"""The default recipe's accuracy, beside scikit-learn's.
 
-    python benchmarks/accuracy.py CORPUS... [--checks full few shuffled speed]
+    python benchmarks/accuracy.py CORPUS... [--checks full few shuffled]
 
 Each CORPUS is a folder with train.parquet and test.parquet, which have `text` and `label`.
 
@@ -9,27 +9,21 @@ full      Macro-F1 of the run, of plain TF-IDF, and of LinearSVC(C=0.5) on the w
 few       Macro-F1 when only the first 200 training rows keep their labels.
 shuffled  The validation accuracy reported for shuffled labels, beside always guessing the largest
           class and guessing at random.
-speed     Prediction without a JVM against words and bigrams with LinearSVC, in CPU time.
 """
 
 import argparse
 import tempfile
-import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score
-from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import featboost_spark
 from featboost_spark.recipe import load_recipe
-from featboost_spark.text.markup import visible_text
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.run import run
 from featboost_spark.workflows.session import spark_context
@@ -106,35 +100,8 @@ def shuffled(corpus: Corpus) -> Figures:
     }
 
 
-def speed(corpus: Corpus) -> Figures:
-    corpus.run()
-    train, test = (
-        visible_text(table["text"]).field("text").to_pylist()
-        for table in (corpus.train, corpus.test)
-    )
-    # How far the peer's SVM converges has no bearing on its speed of prediction.
-    peer = make_pipeline(
-        TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True), LinearSVC(tol=10)
-    ).fit(train, corpus.labels)
-    figures = {}
-    for name, model in {"ours": featboost_spark.load(corpus.out), "peer": peer}.items():
-        figures[f"batch, {name}"] = microseconds_a_text(model.predict, [test])
-        figures[f"single, {name}"] = microseconds_a_text(model.predict, [[t] for t in test[:100]])
-    return figures
-
-
-def microseconds_a_text(predict: Callable[[list[str]], object], batches: list[list[str]]) -> float:
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        for batch in batches:
-            predict(batch)
-        times.append(time.process_time() - start)
-    return 1e6 * min(times) / sum(map(len, batches))
-
-
 def main() -> None:
-    checks = {check.__name__: check for check in (full, few, shuffled, speed)}
+    checks = {check.__name__: check for check in (full, few, shuffled)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

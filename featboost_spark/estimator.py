@@ -27,6 +27,7 @@ from featboost_spark.stages.params import Configured
 from featboost_spark.stages.pipeline import DistributedPipeline
 from featboost_spark.storage import Location
 from featboost_spark.text.pipeline import TextPipeline
+from featboost_spark.transport import quoted
 from featboost_spark.workflows.fitting import Fitting
 from featboost_spark.workflows.session import task_errors
 from featboost_spark.workflows.training import fit_recipe
@@ -103,7 +104,7 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
             result = super()._transform(dataset)
         # MLlib's evaluators compare numbers.
         if (prediction := self.column("predictionCol")) and self.step.columns.get("numeric_label"):
-            result = result.withColumn(prediction, result[frames.quoted(prediction)].cast("double"))
+            result = result.withColumn(prediction, result[quoted(prediction)].cast("double"))
         return result
 
     def save_state(self, folder: Location) -> None:

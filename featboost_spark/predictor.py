@@ -11,6 +11,7 @@ from scipy import sparse
 
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.kernels.block import Column, stack
+from featboost_spark.kernels.classifier import dense_row
 from featboost_spark.kernels.vectors import as_sparse
 from featboost_spark.output.model import find_model, load_pipeline, pool_folder
 from featboost_spark.output.pool import load_local_pool
@@ -77,7 +78,7 @@ class Predictor:
         classifier = self._steps.classifier
         columns = self._steps.compute(pa.array([text], pa.string()), [PREDICTION])
         best, scores = int(columns[PREDICTION][0]), columns[SCORES][0]
-        values = as_sparse(columns[FEATURES]).toarray()[0]
+        values = dense_row(columns[FEATURES])
         shares = classifier.contributions(columns[FEATURES], best)
         shown = [at for at in np.argsort(-abs(shares), kind="stable")[:most] if shares[at]]
         candidates = columns[CANDIDATES][0].as_py() if CANDIDATES in columns else []

@@ -1,4 +1,4 @@
-"""Arrow tables into and out of DataFrames, a batch at a time."""
+"""What readers, stages and writers all need of Spark: its cores, and DataFrames as Arrow tables."""
 
 from __future__ import annotations
 
@@ -8,9 +8,18 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 if TYPE_CHECKING:
-    from pyspark import RDD
+    from pyspark import RDD, SparkContext
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructType
+
+
+def cores(context: SparkContext) -> int:
+    return max(context.defaultParallelism, 1)
+
+
+def quoted(name: str) -> str:
+    """A top-level column's name, even when it holds a dot."""
+    return "`" + name.replace("`", "``") + "`"
 
 
 def frame_tables(frame: DataFrame) -> RDD[pa.Table]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyspark import RDD, SparkContext
 
 from featboost_spark.corpus.documents import Records
-from featboost_spark.transport import frame_tables
+from featboost_spark.transport import frame_tables, quoted
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame, SparkSession
@@ -25,13 +25,6 @@ def session_of(context: SparkContext) -> "SparkSession":
     return SparkSession.getActiveSession() or SparkSession(context)
 
 
-def column_named(name: str) -> "Column":
-    """A top-level column, even when its name holds a dot."""
-    from pyspark.sql.functions import col
-
-    return col("`{}`".format(name.replace("`", "``")))
-
-
 def numbered_records(
     frame: "DataFrame", names: Sequence[str], file: "Column", part: "Column"
 ) -> tuple[RDD[tuple[str, Records]], list[int]]:
@@ -43,7 +36,7 @@ def numbered_records(
     chosen = frame.select(
         file.alias("file"),
         part.alias("part"),
-        *(column_named(name).alias(alias) for name, alias in zip(names, aliases, strict=True)),
+        *(frame[quoted(name)].alias(alias) for name, alias in zip(names, aliases, strict=True)),
     )
     runs = frame_tables(chosen).flatMap(_runs)
     tallies = runs.map(lambda run: (run[0], run[1].num_rows, run[1].nbytes)).glom().collect()

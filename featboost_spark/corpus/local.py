@@ -14,6 +14,7 @@ from featboost_spark.corpus.formats.base import CountedLayout, Span, cut_by_coun
 from featboost_spark.corpus.formats.lines import LEAD_IN_BYTES, LineLayout, Stretch
 from featboost_spark.corpus.tables import TableFile, TableSet
 from featboost_spark.storage import FileInfo
+from featboost_spark.transport import cores
 
 SCAN_ON_DRIVER_BYTES = 64_000_000
 
@@ -49,7 +50,7 @@ def read_tables(context: SparkContext, found: TableSet) -> RDD[pa.Table]:
             groups[index].append((file, table, span))
     groups = [group for group in groups if group]
     tables = context.parallelize(groups, len(groups)).flatMap(partial(_read_pieces, found.schema))
-    if uneven or len(groups) < min(count, partitions.cores(context)):
+    if uneven or len(groups) < min(count, cores(context)):
         return partitions.spread(tables, count, int(share))
     return tables
 

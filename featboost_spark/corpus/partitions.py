@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyspark import RDD, SparkContext
 
 from featboost_spark.corpus.documents import evenly_sized, slices
+from featboost_spark.transport import cores
 
 PARTITION_BYTES = 64_000_000
 PARALLEL_FROM_BYTES = 500_000
@@ -17,10 +18,6 @@ FILE_WEIGHT = 500
 """What opening a file costs, in bytes of text."""
 
 _Item = TypeVar("_Item")
-
-
-def cores(context: SparkContext) -> int:
-    return context.defaultParallelism
 
 
 def count_for(context: SparkContext, weight: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.kernels.compiled import compiled
 from featboost_spark.kernels.steps import Step
-from featboost_spark.kernels.vectors import Matrix
+from featboost_spark.kernels.vectors import Matrix, as_dense
 
 NEVER = -1e30  # The score of a class without training rows. Finite, as MLlib's vectors must be.
 
@@ -71,7 +71,7 @@ class LinearClassifier(Classifier):
 
 
 def dense_row(row: Matrix) -> np.ndarray:
-    return np.ravel(row if isinstance(row, np.ndarray) else row.toarray()).astype(np.float64)
+    return as_dense(row).ravel().astype(np.float64)
 
 
 @compiled

@@ -8,9 +8,9 @@ import numpy as np
 
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.kernels.least_squares import one_hot
-from featboost_spark.kernels.moments import Moments, as_dense
+from featboost_spark.kernels.moments import Moments
 from featboost_spark.kernels.rankings import Scatter
-from featboost_spark.kernels.vectors import Matrix
+from featboost_spark.kernels.vectors import Matrix, as_dense
 from featboost_spark.settings.genetic import GeneticSettings
 
 

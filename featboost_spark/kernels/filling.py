@@ -11,7 +11,7 @@ from featboost_spark.kernels.block import HASH, ID, Block, stack_blocks
 from featboost_spark.kernels.shard import ROWS, SHARD_BITS, VALUES, Shard, searchable
 from featboost_spark.kernels.similarity import Ranking, merge_rankings
 from featboost_spark.kernels.steps import Step
-from featboost_spark.kernels.vectors import Matrix, as_sparse
+from featboost_spark.kernels.vectors import Matrix, as_dense, as_sparse
 from featboost_spark.settings.candidates import FillingSettings
 
 CANDIDATES = pa.list_(pa.struct([("id", pa.string()), ("weight", pa.float64())]))
@@ -63,7 +63,7 @@ class Filling(Step):
         if own is None:
             return sums
         if isinstance(own, np.ndarray):
-            sums = sums if isinstance(sums, np.ndarray) else sums.toarray()
+            sums = as_dense(sums)
             return own + (sums if self.settings.combine == "add" else sums * (own == 0))
         sums = as_sparse(sums)
         if self.settings.combine == "fill":

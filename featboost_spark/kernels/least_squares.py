@@ -8,9 +8,9 @@ from scipy import linalg, sparse
 from scipy.linalg import blas, lapack
 
 from featboost_spark.kernels.compiled import compiled
-from featboost_spark.kernels.moments import Moments, as_dense
+from featboost_spark.kernels.moments import Moments
 from featboost_spark.kernels.rankings import Scatter
-from featboost_spark.kernels.vectors import Matrix
+from featboost_spark.kernels.vectors import Matrix, as_dense
 
 _ROWS_AT_ONCE = 2048
 

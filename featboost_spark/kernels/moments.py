@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from featboost_spark.kernels.vectors import Matrix, as_sparse, mixed_widths
+from featboost_spark.kernels.vectors import Matrix, as_dense, as_sparse, mixed_widths
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,3 @@ class Standardiser:
             rows = rows - as_sparse(np.ones((rows.shape[0], 1))) @ as_sparse(self.subtracted)
         values = (rows.data * self.scales[rows.indices]).astype(dtype)
         return sparse.csr_matrix((values, rows.indices, rows.indptr), rows.shape)
-
-
-def as_dense(matrix: Matrix) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

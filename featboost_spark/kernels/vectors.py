@@ -73,3 +73,7 @@ def mixed_widths(one: int, other: int) -> FeatBoostError:
 def as_sparse(matrix: Matrix, dtype: type | None = None) -> sparse.csr_matrix:
     """The matrix as CSR, without a copy where it already is."""
     return sparse.csr_matrix(matrix, dtype=dtype)
+
+
+def as_dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

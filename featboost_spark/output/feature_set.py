@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from featboost_spark.corpus.columns import KEPT_PREFIX
+from featboost_spark.corpus.values import common_type
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.kernels.block import ID, KEPT, LABEL, LABEL_TEXT, TRAIN, UNLABELLED, Block
 from featboost_spark.kernels.vectors import as_sparse, from_vectors, to_vectors
@@ -39,15 +40,11 @@ def check_kept_names(names: Sequence[str]) -> None:
 
 def kept_fields(*schemas: pa.Schema) -> list[pa.Field]:
     """The --keep columns of one or more corpora. Types that do not agree become strings."""
-    fields = []
-    for name in (name for name in schemas[0].names if name.startswith(KEPT_PREFIX)):
-        try:
-            alone = [pa.schema([schema.field(name)]) for schema in schemas]
-            kind = pa.unify_schemas(alone, promote_options="permissive").field(0).type
-        except pa.ArrowException:
-            kind = pa.string()
-        fields.append(pa.field(name.removeprefix(KEPT_PREFIX), kind))
-    return fields
+    return [
+        pa.field(name.removeprefix(KEPT_PREFIX), common_type(s.field(name).type for s in schemas))
+        for name in schemas[0].names
+        if name.startswith(KEPT_PREFIX)
+    ]
 
 
 def prediction_schema(kept: Sequence[pa.Field], identity: int = len(_IDENTITY)) -> pa.Schema:

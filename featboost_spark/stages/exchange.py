@@ -6,14 +6,12 @@ from typing import Any, TypeVar
 
 from pyspark import RDD, SparkContext
 
+from featboost_spark.transport import cores
+
 T = TypeVar("T")
 Node = tuple[tuple[int, int], Any]  # (level, index) in a binary tree, and that subtree's total.
 
 _FAN_IN = 32
-
-
-def cores(context: SparkContext) -> int:
-    return max(context.defaultParallelism, 1)
 
 
 def partitions_for(context: SparkContext, parts: int, most_together: int) -> int:

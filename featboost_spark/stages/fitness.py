@@ -17,7 +17,8 @@ from featboost_spark.kernels.least_squares import LeastSquaresFitness, Sums
 from featboost_spark.kernels.moments import Moments
 from featboost_spark.settings.genetic import GeneticSettings
 from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.exchange import cores, gather
+from featboost_spark.stages.exchange import gather
+from featboost_spark.transport import cores
 
 MAX_SUMS_BYTES = 512 << 20
 _SHARD_BYTES = 128 << 20

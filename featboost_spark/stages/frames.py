@@ -24,7 +24,7 @@ from featboost_spark.kernels.vectors import VECTOR, from_vectors, to_vectors
 from featboost_spark.settings.limits import MAX_CLASSES
 from featboost_spark.stages.arranging import Size, arrange
 from featboost_spark.stages.blocks import Blocks
-from featboost_spark.transport import frame_tables, tables_frame
+from featboost_spark.transport import frame_tables, quoted, tables_frame
 
 _PASSED = "_passed"
 
@@ -92,10 +92,6 @@ def transform_blocks(
     rdd = frame_tables(frame).filter(lambda table: table.num_rows > 0).map(to_block)
     blocks = Blocks.in_order(rdd, [*inputs, HASH, _PASSED]).cache()
     return tables_frame(apply(blocks).rdd.map(to_table), schema)
-
-
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
 
 
 def require_classic(frame: DataFrame) -> None:

@@ -13,14 +13,15 @@ from featboost_spark.errors import FeatBoostError
 from featboost_spark.kernels import decomposition
 from featboost_spark.kernels.block import Block, stack
 from featboost_spark.kernels.decomposition import Spectrum
-from featboost_spark.kernels.moments import Moments, Standardiser, as_dense
+from featboost_spark.kernels.moments import Moments, Standardiser
 from featboost_spark.kernels.projection import Projection
-from featboost_spark.kernels.vectors import Matrix
+from featboost_spark.kernels.vectors import Matrix, as_dense
 from featboost_spark.settings.pca import PcaSettings
 from featboost_spark.stages.base import Stage, StageModel
 from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.exchange import cores, gather
+from featboost_spark.stages.exchange import gather
 from featboost_spark.stages.params import Configured
+from featboost_spark.transport import cores
 
 MAX_WEIGHTS = 200_000_000  # Columns times components: 800 MB of float32.
 EXACT_WIDTH = 1024  # Up to here the covariance matrix is small, and the result is exact.

@@ -7,8 +7,8 @@ from featboost_spark.kernels import trials
 from featboost_spark.kernels.block import Block
 from featboost_spark.kernels.trials import ALL_ROWS, FOLDS, Lesson, Outcome, Plan
 from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.exchange import cores
 from featboost_spark.stages.training.examples import in_order
+from featboost_spark.transport import cores
 
 _ENOUGH_VALIDATION_ROWS = 4000
 

@@ -6,10 +6,10 @@ from featboost_spark.kernels.block import LABEL, Block
 from featboost_spark.kernels.classifier import Classifier, LinearClassifier
 from featboost_spark.kernels.crammer_singer import fit_crammer_singer
 from featboost_spark.kernels.svm import fit_one_against_rest
-from featboost_spark.stages.exchange import cores
 from featboost_spark.stages.training.base import ClassifierStage
 from featboost_spark.stages.training.consensus import DUAL_BYTES, agree
 from featboost_spark.stages.training.examples import ROWS, Examples
+from featboost_spark.transport import cores
 
 # Classes share a pass, so fewer than this do not repay another copy of the rows.
 _LEAST_CLASSES_IN_A_TASK = 8

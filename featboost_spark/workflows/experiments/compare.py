@@ -11,8 +11,8 @@ from featboost_spark.output.results import Results, grouped, percent, whole
 from featboost_spark.recipe import Recipe
 from featboost_spark.stages.blocks import Blocks
 from featboost_spark.stages.classifiers import classifier_for
-from featboost_spark.stages.exchange import cores
 from featboost_spark.text.pipeline import FEATURES
+from featboost_spark.transport import cores
 from featboost_spark.workflows.experiments.study import BY_SIZE, Study, gain_selector, recipe_names
 from featboost_spark.workflows.fitting import Fitting
 from featboost_spark.workflows.recipes import build_features

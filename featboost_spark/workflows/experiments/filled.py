@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from featboost_spark.kernels.block import HASH, LABEL, TRAIN, Block, stack_blocks
 from featboost_spark.kernels.hashing import draw
 from featboost_spark.kernels.information_gain import class_presence
-from featboost_spark.kernels.vectors import Matrix
+from featboost_spark.kernels.vectors import Matrix, as_dense
 from featboost_spark.output import plots
 from featboost_spark.output.results import Results, percent
 from featboost_spark.stages.blocks import Blocks, add_each
@@ -104,8 +104,7 @@ def _two_classes(classes: list[str], samples: dict[str, Block], results: Results
 
 def _three_dimensions(rows: Matrix) -> np.ndarray:
     """The centred rows along their first singular vectors, by way of their small Gram matrix."""
-    gram = rows @ rows.T
-    gram = np.asarray(gram.toarray() if sparse.issparse(gram) else gram, np.float64)
+    gram = as_dense(rows @ rows.T).astype(np.float64)
     gram = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
     values, vectors = np.linalg.eigh(gram)
     points = (vectors * np.sqrt(values.clip(min=0)))[:, :-4:-1]

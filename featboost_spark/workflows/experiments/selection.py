@@ -10,10 +10,9 @@ from featboost_spark.output.results import Results, grouped, percent, whole
 from featboost_spark.recipe import Recipe
 from featboost_spark.stages.blocks import Blocks
 from featboost_spark.stages.classifiers import classifier_for
-from featboost_spark.stages.genetic import GeneticSelector
 from featboost_spark.workflows.experiments.study import Study, recipe_names
 from featboost_spark.workflows.fitting import Fitting
-from featboost_spark.workflows.recipes.pca_ga import fit_components
+from featboost_spark.workflows.recipes.pca_ga import fit_components, genetic_selector
 
 _SHARES = {
     "variance_share": "Variance (%)",
@@ -76,8 +75,7 @@ def _select(
     try:
         terms, pca = fit_components(documents, fitting)
         components = fitting.keep("components", pca.apply(terms).drop("terms"))
-        most = min(filter(None, (recipe.max_features, recipe.genetic.max_features)), default=None)
-        search = GeneticSelector(recipe.genetic, maxFeatures=most, outputCol="features")
+        search = genetic_selector(recipe).setParams(outputCol="features")
         selector = study.fit(search, components)
         found = selector.findings
         figures = {

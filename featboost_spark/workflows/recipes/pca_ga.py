@@ -1,6 +1,7 @@
 """Arpita, Kumar and Garg: TF-IDF, principal components, and a genetic search among them."""
 
 from featboost_spark.kernels.estimator_fitness import Judge
+from featboost_spark.recipe import Recipe
 from featboost_spark.stages.blocks import Blocks
 from featboost_spark.stages.genetic import GeneticSelector
 from featboost_spark.stages.pca import PrincipalComponents, PrincipalComponentsModel
@@ -15,12 +16,15 @@ def build(documents: Blocks, fitting: Fitting) -> Blocks:
         Judge.of(recipe.genetic, fitting.seed)  # A mistyped name is refused before the long work.
     terms, pca = fit_components(documents, fitting)
     if documents.classes:
-        limits = [limit for limit in (recipe.max_features, recipe.genetic.max_features) if limit]
-        selector = GeneticSelector(recipe.genetic, maxFeatures=min(limits, default=None))
-        selection = fitting.fit("genetic", selector, pca.apply(terms))
+        selection = fitting.fit("genetic", genetic_selector(recipe), pca.apply(terms))
         # Later rows then pay only for the components that were kept.
         pca.step = pca.step.keep(selection.step.columns)
     return fitting.add(pca, terms).drop("terms")
+
+
+def genetic_selector(recipe: Recipe) -> GeneticSelector:
+    limits = filter(None, (recipe.max_features, recipe.genetic.max_features))
+    return GeneticSelector(recipe.genetic, maxFeatures=min(limits, default=None))
 
 
 def fit_components(documents: Blocks, fitting: Fitting) -> tuple[Blocks, PrincipalComponentsModel]:
