@@ -1,4 +1,4 @@
-"""Spark's Python daemon for local mode, without the work that it repeats for every task."""
+"""Spark's Python daemon, without the work that it repeats for every task."""
 
 import gc
 import sys

@@ -42,7 +42,6 @@ _ON_THIS_MACHINE = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.sql.shuffle.partitions": str(os.cpu_count()),
-    "spark.python.daemon.module": "featboost_spark.workflows.daemon",
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.python.unix.domain.socket.dir": "/tmp",  # A socket's path must be short.
     "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[2]),
@@ -80,6 +79,8 @@ def start_context(master: str | None = None) -> SparkContext:
     if conf.get("spark.master", "").startswith("local"):
         settings |= _ON_THIS_MACHINE
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    if not conf.get("spark.submit.pyFiles"):  # Those arrive only after the daemon has started.
+        settings["spark.python.daemon.module"] = "featboost_spark.workflows.daemon"
     for key, value in settings.items():
         conf.setIfMissing(key, value)
     if not conf.contains("spark.log.level") and not _has_log_configuration(conf):
