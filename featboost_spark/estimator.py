@@ -76,8 +76,9 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
 
     def explain(self, text: str, most: int = 15) -> Explanation:
         for place, step in self.step.fillings.items():
-            require_local_size(step)
-            step.with_pool(self.pools[place].collect())
+            if not step.has_pool:
+                require_local_size(step)
+                step.with_pool(self.pools[place].collect())
         return Predictor(self.step).explain(text, most)
 
     def apply(self, data: Blocks) -> Blocks:

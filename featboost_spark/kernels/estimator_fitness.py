@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.least_squares import one_hot
 from featboost_spark.kernels.moments import Moments
 from featboost_spark.kernels.rankings import Scatter
-from featboost_spark.kernels.vectors import Matrix, as_dense
+from featboost_spark.kernels.vectors import Matrix, as_dense, one_hot
 from featboost_spark.settings.genetic import GeneticSettings
 
 

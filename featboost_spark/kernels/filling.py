@@ -37,6 +37,10 @@ class Filling(Step):
         fetched = [pool[number].fetch(places) for number, places in wanted_places(ranking)]
         return self.fill(own, ranking, fetched)
 
+    @property
+    def has_pool(self) -> bool:
+        return "pool" in self.__dict__
+
     def with_pool(self, shards: Sequence[Shard]) -> "Filling":
         self.__dict__["pool"] = {shard.number: shard for shard in shards}
         return self

@@ -77,3 +77,7 @@ def fraction(hashes: np.ndarray) -> np.ndarray:
 def bucket(hashes: np.ndarray, buckets: int) -> np.ndarray:
     """Which of so many equal, ordered ranges each hash lies in."""
     return np.minimum((fraction(hashes) * buckets).astype(np.int64), buckets - 1)
+
+
+def fold_numbers(units: np.ndarray, folds: int, purpose: str = "folds") -> np.ndarray:
+    return (draw(units, purpose) * folds).astype(np.int64)

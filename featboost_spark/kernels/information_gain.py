@@ -4,17 +4,18 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from featboost_spark.kernels.vectors import Matrix
+from featboost_spark.kernels.vectors import Matrix, as_sparse, one_hot
 
 
 def class_sums(rows: sparse.csr_matrix, labels: np.ndarray, classes: int) -> sparse.csr_matrix:
-    places = labels, np.arange(len(labels))
-    return sparse.csr_matrix((np.ones(len(labels)), places), shape=(classes, len(labels))) @ rows
+    return one_hot(labels, classes).T.tocsr() @ rows
 
 
 def class_presence(rows: Matrix, labels: np.ndarray, classes: int) -> sparse.csr_matrix:
     """[class, feature]: the rows in which the feature is not zero."""
-    return class_sums(sparse.csr_matrix(rows != 0), labels, classes)
+    rows = as_sparse(rows)
+    present = sparse.csr_matrix((rows.data != 0, rows.indices, rows.indptr), rows.shape)
+    return class_sums(present, labels, classes)
 
 
 def information_gain(presence: sparse.csr_matrix, class_counts: np.ndarray) -> np.ndarray:

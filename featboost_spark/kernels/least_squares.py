@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from featboost_spark.kernels.compiled import compiled
 from featboost_spark.kernels.moments import Moments
 from featboost_spark.kernels.rankings import Scatter
-from featboost_spark.kernels.vectors import Matrix, as_dense
+from featboost_spark.kernels.vectors import Matrix, as_dense, one_hot
 
 _ROWS_AT_ONCE = 2048
 
@@ -103,11 +103,6 @@ class LeastSquaresFitness:
         if failed or (factor.diagonal() ** 2 < 1e-11 * diagonal).any():
             return linalg.pinvh(system(), rtol=1e-12, lower=False) @ targets
         return weights
-
-
-def one_hot(labels: np.ndarray, classes: int) -> sparse.csr_matrix:
-    count = len(labels)
-    return sparse.csr_matrix((np.ones(count), labels, np.arange(count + 1)), (count, classes))
 
 
 @compiled

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import pyarrow as pa
@@ -27,6 +27,10 @@ class Step(ABC):
         An input's description is None where it is no matrix, or is the user's own.
         """
         return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone: look-up tables and pools are rebuilt or joined where needed."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

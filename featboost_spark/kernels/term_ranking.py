@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from featboost_spark.kernels.budget import ScaledColumns
+from featboost_spark.kernels.information_gain import class_presence
 from featboost_spark.kernels.lanes import LANES
 from featboost_spark.kernels.svm import fit_one_against_rest
 
@@ -65,13 +66,7 @@ def purity(rows: sparse.csr_matrix, labels: np.ndarray, classes: int) -> np.ndar
     width = rows.shape[1]
     if classes < 2:
         return np.ones(width)
-    members = sparse.csr_matrix(
-        (np.ones(len(labels), np.float32), (labels, np.arange(len(labels)))), (classes, len(labels))
-    )
-    present = sparse.csr_matrix(
-        ((rows.data != 0) * np.float32(1), rows.indices, rows.indptr), rows.shape
-    )
-    documents = members @ present
+    documents = class_presence(rows, labels, classes)
     sizes = documents @ np.ones(width)
     counts = documents.data * np.repeat(
         sizes.mean() / np.maximum(sizes, 1), np.diff(documents.indptr)

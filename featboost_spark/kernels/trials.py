@@ -8,7 +8,7 @@ import numpy as np
 from featboost_spark.kernels.block import HASH, LABEL, UNIT, Block
 from featboost_spark.kernels.budget import ScaledColumns, joined
 from featboost_spark.kernels.guessing import guess_labels, quick_classifier
-from featboost_spark.kernels.hashing import draw
+from featboost_spark.kernels.hashing import fold_numbers
 from featboost_spark.kernels.scoring import confusion_matrix, summarise
 from featboost_spark.kernels.term_ranking import TermRanking, rank_terms
 
@@ -58,7 +58,7 @@ class Outcome(NamedTuple):
 def held_out(sample: Block, fold: int) -> np.ndarray:
     """Folds without rows come last, so that a few large groups still leave some to validate on."""
     labelled = sample[LABEL] >= 0
-    drawn = (draw(sample[UNIT], "folds") * FOLDS).astype(int)
+    drawn = fold_numbers(sample[UNIT], FOLDS)
     numbers = np.cumsum(np.bincount(drawn[labelled], minlength=FOLDS) > 0) - 1
     return labelled & (numbers[drawn] == fold)
 

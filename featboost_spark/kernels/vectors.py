@@ -77,3 +77,8 @@ def as_sparse(matrix: Matrix, dtype: type | None = None) -> sparse.csr_matrix:
 
 def as_dense(matrix: Matrix) -> np.ndarray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def one_hot(labels: np.ndarray, classes: int) -> sparse.csr_matrix:
+    count = len(labels)
+    return sparse.csr_matrix((np.ones(count), labels, np.arange(count + 1)), (count, classes))

@@ -12,7 +12,7 @@ from featboost_spark.errors import FeatBoostError
 from featboost_spark.kernels.block import LABEL, UNIT, Block, byte_size, stack_blocks
 from featboost_spark.kernels.estimator_fitness import EstimatorFitness, Judge
 from featboost_spark.kernels.genetic import Fitness
-from featboost_spark.kernels.hashing import draw
+from featboost_spark.kernels.hashing import fold_numbers
 from featboost_spark.kernels.least_squares import LeastSquaresFitness, Sums
 from featboost_spark.kernels.moments import Moments
 from featboost_spark.settings.genetic import GeneticSettings
@@ -22,10 +22,6 @@ from featboost_spark.transport import cores
 
 MAX_SUMS_BYTES = 512 << 20
 _SHARD_BYTES = 128 << 20
-
-
-def fold_numbers(block: Block, folds: int) -> np.ndarray:
-    return (draw(block[UNIT], "folds") * folds).astype(np.int64)
 
 
 def least_squares_fitness(
@@ -43,7 +39,7 @@ def least_squares_fitness(
     shards = -(-8 * moments.values // (folds * _SHARD_BYTES))
 
     def scatter(block: Block) -> Iterator[tuple[int, Block]]:
-        for fold, part in block.select(column, LABEL).split(fold_numbers(block, folds)):
+        for fold, part in block.select(column, LABEL).split(fold_numbers(block[UNIT], folds)):
             yield block.number % shards * folds + fold, part
 
     def sums_of(parts: list[Block]) -> Sums:
@@ -73,7 +69,7 @@ def estimator_fitness(
             "that if the executors have room, or use the least-squares fitness."
         )
     whole = rows.collect(column, LABEL, UNIT)
-    folds = fold_numbers(whole, settings.folds)
+    folds = fold_numbers(whole[UNIT], settings.folds)
     _require_folds(len(np.unique(folds)))
     return EstimatorFitness(judge, whole[column], whole[LABEL], rows.classes, folds)
 

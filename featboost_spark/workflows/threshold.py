@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from featboost_spark.kernels.block import HASH, LABEL, TEST, UNIT, Block
-from featboost_spark.kernels.hashing import draw
+from featboost_spark.kernels.hashing import draw, fold_numbers
 from featboost_spark.recipe import Recipe
 from featboost_spark.stages.blocks import Blocks
 from featboost_spark.stages.candidates import CandidateFilling
@@ -33,7 +33,7 @@ def try_thresholds(
     sample = phrases.pool().sample(MOST_ROWS).compute()
     totals = np.zeros((len(thresholds), 7))
     for fold in range(FOLDS):
-        split = sample.hold_out(lambda b, fold=fold: draw(b[UNIT], "folds") * FOLDS // 1 == fold)  # type: ignore[misc]
+        split = sample.hold_out(lambda b, fold=fold: fold_numbers(b[UNIT], FOLDS) == fold)  # type: ignore[misc]
         if split.census.rows[TEST] and split.census.class_counts.any():
             entities = vectorizer.fit_blocks(split).apply(split).drop("phrases").compute()
             totals += list(_try_in_fold(entities, recipe, seed, thresholds))

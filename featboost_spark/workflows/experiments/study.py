@@ -10,7 +10,7 @@ import numpy as np
 
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.kernels.block import HASH, TEST, TRAIN, UNIT, Block
-from featboost_spark.kernels.hashing import draw
+from featboost_spark.kernels.hashing import draw, fold_numbers
 from featboost_spark.output.plots import Axis
 from featboost_spark.recipe import Recipe, load_recipe
 from featboost_spark.settings.base import Settings
@@ -153,4 +153,4 @@ def _set_values(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def _in_fold(fold: int, folds: int, block: Block) -> np.ndarray:
-    return draw(block[UNIT], "study folds") * folds // 1 == fold
+    return fold_numbers(block[UNIT], folds, "study folds") == fold
