@@ -1,6 +1,6 @@
 """The step from a matrix to its principal components' scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ class Projection(Step):
     offsets: np.ndarray
     heaviest: np.ndarray  # [components, a few]: the columns that name each.
     statistics: pa.Table  # `component`, from 1, `variance` and `variance_share`.
+    keeps_empty: bool = False  # A sparse row without any value scores 0, as the mean row does.
 
     @staticmethod
     def of(
@@ -46,6 +47,8 @@ class Projection(Step):
             return scores.astype(self.weights.dtype, copy=False)
         scores = matrix.astype(self.weights.dtype, copy=False) @ self.weights
         scores -= self.offsets
+        if self.keeps_empty:
+            scores[np.diff(matrix.indptr) == 0] = 0
         return scores
 
     def describe(self, features: pa.Table | None) -> pa.Table:
@@ -64,6 +67,7 @@ class Projection(Step):
             self.offsets[components],
             self.heaviest[components],
             self.statistics.take(components),
+            self.keeps_empty,
         )
 
     def times(self, factor: float) -> "Projection":
@@ -71,7 +75,8 @@ class Projection(Step):
         factor, at = float(factor), self.statistics.column_names.index("variance")
         variances = self.statistics[at].to_numpy() * factor**2
         statistics = self.statistics.set_column(at, "variance", [variances])
-        return Projection(self.weights * factor, self.offsets * factor, self.heaviest, statistics)
+        weights, offsets = self.weights * factor, self.offsets * factor
+        return replace(self, weights=weights, offsets=offsets, statistics=statistics)
 
 
 def _heaviest(axes: np.ndarray) -> np.ndarray:

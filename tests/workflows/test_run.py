@@ -103,6 +103,7 @@ def test_new_documents_get_the_values_of_the_test_rows(finished, tmp_path):
     assert model.predict(texts) == list(wanted.prediction)
     assert model.predict([]) == []
     assert len(model.predict(["", None])) == 2
+    assert model.transform(["", None]).nnz == 0
 
 
 def test_an_explanation_adds_up_to_the_score(finished):
@@ -110,8 +111,7 @@ def test_an_explanation_adds_up_to_the_score(finished):
     text = TEST[0]["text"]
     explained, blank = model.explain(text, most=10_000), model.scores([""])[0]
     assert explained.prediction == model.predict([text])[0]
-    blank_shares = model.transform([""]).toarray()[0] @ model._steps.classifier.weights
-    intercept = (blank - blank_shares)[list(model.classes).index(explained.prediction)]
+    intercept = blank[list(model.classes).index(explained.prediction)]
     total = sum(share for _, _, share in explained.features) + intercept
     assert total == pytest.approx(explained.scores[explained.prediction], abs=1e-4)
 

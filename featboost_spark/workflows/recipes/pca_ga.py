@@ -1,5 +1,7 @@
 """Arpita, Kumar and Garg: TF-IDF, principal components, and a genetic search among them."""
 
+from dataclasses import replace
+
 from featboost_spark.kernels.estimator_fitness import Judge
 from featboost_spark.recipe import Recipe
 from featboost_spark.stages.blocks import Blocks
@@ -46,5 +48,5 @@ def fit_components(documents: Blocks, fitting: Fitting) -> tuple[Blocks, Princip
             f"{found['variance_share']:.0%} of the variance, not {recipe.pca.variance:.0%}."
         )
     # Rows of about unit length suit the SVM's and the fitness's penalties, scaled terms or not.
-    pca.step = pca.step.times(found["total_variance"] ** -0.5)
+    pca.step = replace(pca.step.times(found["total_variance"] ** -0.5), keeps_empty=True)
     return terms, pca
