@@ -8,6 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.kernels.block import LABEL, TRAIN, UNIT, Block
 from featboost_spark.kernels.estimator_fitness import Judge
+from featboost_spark.kernels.hashing import fold_numbers
 from featboost_spark.settings.genetic import GeneticSettings
 from featboost_spark.stages import fitness
 from featboost_spark.stages.blocks import Blocks
@@ -28,7 +29,7 @@ def blocks_of(spark, partitions=2, whole=WHOLE):
 
 
 def score(estimator, model, targets, scoring):
-    folds = PredefinedSplit(fitness.fold_numbers(WHOLE, 3))
+    folds = PredefinedSplit(fold_numbers(WHOLE[UNIT], 3))
     rows = ROWS[:, model.selectedFeatures]
     return cross_val_score(estimator, rows, targets, cv=folds, scoring=scoring).mean()
 
