@@ -79,7 +79,7 @@ def bare_environment(folder):
     venv.create(folder, symlinks=True)
     site = next(folder.glob("lib/python*/site-packages"))
     (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    check = [folder / "bin" / "python", "-c", "import featboost_spark"]
+    check = [folder / "bin" / "python", "-c", "import featboost_spark.version"]
     assert subprocess.run(check, cwd=folder, capture_output=True).returncode
     return site
 

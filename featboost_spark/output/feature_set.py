@@ -26,12 +26,13 @@ SKIPPED_SCHEMA = pa.schema([(name, pa.string()) for name in (ID, "source", "reas
 
 _IDENTITY = [(ID, pa.string()), ("split", pa.string()), ("label", pa.string())]
 _PREDICTED = [("prediction", pa.string()), ("score", pa.float64())]
-_RESERVED = (ID, "split", "label", "label_index", FEATURES, "prediction", "score", "phrases")
+PREDICTION_COLUMNS = (ID, "prediction", "score")
+RUN_COLUMNS = (*PREDICTION_COLUMNS, "split", "label", "label_index", FEATURES)
 
 
-def check_kept_names(names: Sequence[str]) -> None:
+def check_kept_names(names: Sequence[str], taken: Sequence[str]) -> None:
     for name in names:
-        if name.lower() in _RESERVED:
+        if name.lower() in taken:
             raise FeatBoostError(
                 f"--keep {name} collides with the output's own {name.lower()!r} column. "
                 "Leave it out, or rename that column in the input."

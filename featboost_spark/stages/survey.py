@@ -75,7 +75,8 @@ class Survey:
         if sampled >= EXAMPLES and len(self.labels) > _NEARLY_ALL * sampled:
             raise FeatBoostError(
                 f"The label column is nearly all distinct ({len(self.labels):,} values "
-                f"among {sampled:,} of its rows), like an id or a text. Name the classes with --label."
+                f"among {sampled:,} of its rows), like an id or a text. "
+                "Name the classes with --label."
             )
         if len(self.labels) > MAX_CLASSES:
             raise FeatBoostError(

@@ -8,7 +8,7 @@ from pyspark import SparkContext
 from featboost_spark.corpus.columns import listed
 from featboost_spark.corpus.reader import Corpus, read_corpus
 from featboost_spark.output.directory import OutputDirectory
-from featboost_spark.output.feature_set import check_kept_names
+from featboost_spark.output.feature_set import RUN_COLUMNS, check_kept_names
 from featboost_spark.stages.documents import Documents, load_documents
 from featboost_spark.storage import Location
 from featboost_spark.version import __version__
@@ -16,9 +16,14 @@ from featboost_spark.workflows.progress import Progress
 from featboost_spark.workflows.request import Request
 
 
-def open_corpora(context: SparkContext, request: Request, progress: Progress) -> list[Corpus]:
+def open_corpora(
+    context: SparkContext,
+    request: Request,
+    progress: Progress,
+    written: Sequence[str] = RUN_COLUMNS,
+) -> list[Corpus]:
     """The input, then the test input if there is one. Paths and columns are checked."""
-    check_kept_names(request.columns.keep)
+    check_kept_names(request.columns.keep, written)
     with progress.stage("read"):
         corpora = [
             read_corpus(context, source, request.columns, request.encoding)

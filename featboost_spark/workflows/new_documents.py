@@ -1,6 +1,6 @@
 """`featboost transform`, `predict` and `phrases`: one output row for each document."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -13,7 +13,13 @@ from featboost_spark.corpus.columns import Columns, loose
 from featboost_spark.corpus.reader import Corpus, read_corpus
 from featboost_spark.kernels.block import ID, Block
 from featboost_spark.output import feature_set
-from featboost_spark.output.feature_set import FEATURE_NAMES, SKIPPED, kept_fields
+from featboost_spark.output.feature_set import (
+    FEATURE_NAMES,
+    PREDICTION_COLUMNS,
+    RUN_COLUMNS,
+    SKIPPED,
+    kept_fields,
+)
 from featboost_spark.output.model import find_model
 from featboost_spark.output.single_file import require_replaceable, write_whole
 from featboost_spark.output.spreadsheet import write_csv
@@ -36,7 +42,7 @@ TableOf = Callable[[Block], pa.Table]
 
 def transform(run: str, request: Request, progress: Progress) -> dict[str, Any]:
     with spark_context(request.master) as context:
-        pipeline, corpus = _open_run(context, run, request, progress)
+        pipeline, corpus = _open_run(context, run, request, progress, RUN_COLUMNS)
         steps = pipeline.steps
         with open_output(context, request, also_read=run) as out:
             documents = _read(corpus, steps.classes, steps.seed, request, progress)
@@ -54,7 +60,7 @@ def transform(run: str, request: Request, progress: Progress) -> dict[str, Any]:
 
 def predict(run: str, request: Request, progress: Progress) -> dict[str, Any]:
     with spark_context(request.master) as context:
-        pipeline, corpus = _open_run(context, run, request, progress)
+        pipeline, corpus = _open_run(context, run, request, progress, PREDICTION_COLUMNS)
         _, classes = pipeline.steps.classifier, pipeline.steps.classes
         schema = feature_set.prediction_schema(kept_fields(corpus.schema), identity=1)
         with _row_output(context, request, run) as write:
@@ -72,7 +78,7 @@ def phrases(request: Request, progress: Progress) -> dict[str, Any]:
         return feature_set.row_table(block, phrases=block["phrases"].cast(strings))
 
     with spark_context(request.master) as context:
-        (corpus,) = open_corpora(context, request, progress)
+        (corpus,) = open_corpora(context, request, progress, (ID, "phrases"))
         schema = pa.schema([(ID, pa.string()), ("phrases", strings), *kept_fields(corpus.schema)])
         with _row_output(context, request, "") as write:
             documents = _read(corpus, [], request.seed, request, progress)
@@ -83,7 +89,7 @@ def phrases(request: Request, progress: Progress) -> dict[str, Any]:
 
 
 def _open_run(
-    context: SparkContext, run: str, request: Request, progress: Progress
+    context: SparkContext, run: str, request: Request, progress: Progress, written: Sequence[str]
 ) -> tuple[DistributedPipeline, Corpus]:
     """Columns that the request does not name are the run's own, where the input has them."""
     with progress.stage("load"):
@@ -95,7 +101,7 @@ def _open_run(
         found = read_corpus(context, request.input, Columns(columns.text), request.encoding).columns
         present = [part for part in unnamed if loose(saved[part]) in map(loose, found)]
         columns = replace(columns, **{part: saved[part] for part in present})
-    return pipeline, open_corpora(context, replace(request, columns=columns), progress)[0]
+    return pipeline, open_corpora(context, replace(request, columns=columns), progress, written)[0]
 
 
 def _read(

@@ -5,7 +5,8 @@ from featboost_spark.cli import main
 from featboost_spark.stages.tokens import PhraseExtractor
 
 SENTENCES = [
-    "The DT B-NP\nbus NN I-NP\nstops VBZ O\nat IN O\nthe DT B-NP\nold JJ I-NP\npark NN I-NP\n. . O\n",
+    "The DT B-NP\nbus NN I-NP\nstops VBZ O\nat IN O\nthe DT B-NP\nold JJ I-NP\n"
+    "park NN I-NP\n. . O\n",
     "A DT B-NP\nlate JJ I-NP\ntram NN I-NP\nblocks VBZ O\nthe DT B-NP\nroad NN I-NP\n. . O\n",
 ]
 

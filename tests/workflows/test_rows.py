@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from featboost_spark import FeatBoostError, load
+from featboost_spark import FeatBoostError, FeatBoostModel, load
 from featboost_spark.stages.terms import TermVectorizer
 from featboost_spark.workflows import new_documents, writing
 from featboost_spark.workflows.progress import Progress
@@ -146,3 +146,16 @@ def test_the_threshold_that_validates_best_is_used(tmp_path):
     assert by_threshold[found["chosen"]]["accuracy"] == max(t["accuracy"] for t in found["trials"])
     assert by_threshold[0.0]["candidates"] > by_threshold[0.7]["candidates"]
     assert table(tmp_path / "run" / "candidates").weight.min() > found["chosen"]
+
+
+def test_predict_can_keep_the_label_and_the_estimator_opens_the_same_run(spark, tmp_path):
+    run_on(SAMPLE, tmp_path / "run", "entity-cf")
+    request = request_for(save(ROWS, tmp_path / "in"), tmp_path / "out", keep=("label",))
+    new_documents.predict(str(tmp_path / "run"), request, Progress())
+    written = table(tmp_path / "out")
+    assert dict(zip(written.id, written.label, strict=True)) == {r["id"]: r["label"] for r in ROWS}
+    model = FeatBoostModel.from_run(tmp_path / "run")
+    explained = model.explain(ROWS[0]["text"])
+    rows = model.transform(spark.createDataFrame(ROWS)).orderBy("id").collect()
+    assert [row.prediction for row in rows] == list(written.prediction)
+    assert explained.prediction == written.set_index("id").prediction[ROWS[0]["id"]]
