@@ -11,7 +11,7 @@ from featboost_spark.kernels.compiled import compiled
 from featboost_spark.kernels.projection import Projection
 from featboost_spark.kernels.selection import KeepColumns
 from featboost_spark.kernels.steps import Step
-from featboost_spark.kernels.vectors import Matrix, as_sparse, mixed_widths
+from featboost_spark.kernels.vectors import Matrix, as_sparse, csr_arrays, mixed_widths
 
 COMPONENT_LENGTH = 0.5  # Of a row's components, beside terms of length 1.
 
@@ -41,11 +41,7 @@ class ScaledColumns(Step):
         if matrix.shape[1] != self.width:
             raise mixed_widths(self.width, matrix.shape[1])
         rows = matrix if isinstance(matrix, sparse.csr_matrix) else as_sparse(matrix)
-        source = (
-            np.require(rows.indptr, np.int32, ["C", "W"]),
-            np.require(rows.indices, np.int32, ["C", "W"]),
-            np.require(rows.data, np.float32, ["C", "W"]),
-        )
+        source = csr_arrays(rows, np.int32)
         starts, columns, values = map(np.empty_like, source)
         _cut(*source, self._places, self._scales, self.length, starts, columns, values)
         kept = values[: starts[-1]], columns[: starts[-1]], starts

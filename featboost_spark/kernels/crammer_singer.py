@@ -5,6 +5,7 @@ from scipy import sparse
 
 from featboost_spark.kernels.compiled import compiled
 from featboost_spark.kernels.lanes import LANES, add_scaled, zero_lanes
+from featboost_spark.kernels.vectors import csr_arrays
 
 MOST_PASSES = 1000
 
@@ -33,9 +34,7 @@ def fit_crammer_singer(
     if start is not None:
         weights[:] = start
     problem = (
-        np.require(rows.indptr, np.int64, ["C", "W"]),
-        np.require(rows.indices, np.int32, ["C", "W"]),
-        np.require(rows.data, np.float32, ["C", "W"]),
+        *csr_arrays(rows),
         np.require(labels, np.int32, ["C", "W"]),
         cost * np.asarray(class_weights, np.float64),
     )

@@ -9,7 +9,7 @@ from scipy.linalg import blas, lapack
 
 from featboost_spark.kernels.compiled import compiled
 from featboost_spark.kernels.lanes import LANES, add_scaled, zero_lanes
-from featboost_spark.kernels.vectors import Matrix
+from featboost_spark.kernels.vectors import Matrix, csr_arrays
 
 # A basis, with one vector a column, to its product with a symmetric matrix.
 Product = Callable[[np.ndarray], np.ndarray]
@@ -63,9 +63,7 @@ def gram_product(matrix: Matrix, basis: np.ndarray, threads: int = 1) -> np.ndar
     """X'(X basis). Sixteen vectors at a time stay in the cache, and X basis is never stored."""
     if isinstance(matrix, np.ndarray):
         return matrix.T @ (matrix @ basis)
-    starts = np.require(matrix.indptr, np.int64, ["C", "W"])
-    columns = np.require(matrix.indices, np.int32, ["C", "W"])
-    values = np.require(matrix.data, np.float32, ["C", "W"])
+    starts, columns, values = csr_arrays(matrix)
     product = np.empty_like(basis)
 
     def multiply(first: int) -> None:

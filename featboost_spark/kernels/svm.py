@@ -13,6 +13,7 @@ from scipy import sparse
 
 from featboost_spark.kernels.compiled import compiled
 from featboost_spark.kernels.lanes import LANES, add_scaled, prefetch, zero_lanes
+from featboost_spark.kernels.vectors import csr_arrays
 
 MOST_PASSES = 1000
 _LEAST_PACE = 0.04
@@ -39,11 +40,7 @@ def fit_one_against_rest(
     do not account for is the centre from which the penalty is measured.
     """
     count, width = rows.shape
-    matrix = (
-        np.require(rows.indptr, np.int64, ["C", "W"]),
-        np.require(rows.indices, np.int32, ["C", "W"]),
-        np.require(rows.data, np.float32, ["C", "W"]),
-    )
+    matrix = csr_arrays(rows)
     # A caller that keeps the dual variables needs an intercept that never lags behind them.
     pace = np.float32(1 if dual is not None else max(_LEAST_PACE, (1 + cost * count) ** -0.5))
     norms = _squared_norms(matrix[0], matrix[2]) + pace

@@ -82,3 +82,9 @@ def as_dense(matrix: Matrix) -> np.ndarray:
 def one_hot(labels: np.ndarray, classes: int) -> sparse.csr_matrix:
     count = len(labels)
     return sparse.csr_matrix((np.ones(count), labels, np.arange(count + 1)), (count, classes))
+
+
+def csr_arrays(rows: sparse.csr_matrix, start_type: type = np.int64) -> tuple[np.ndarray, ...]:
+    """Starts, columns and float32 values, in one form so that a loop is compiled only once."""
+    typed = (rows.indptr, start_type), (rows.indices, np.int32), (rows.data, np.float32)
+    return tuple(np.require(array, kind, ["C", "W"]) for array, kind in typed)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pyspark import RDD, SparkContext
 
+from featboost_spark.kernels.block import Block, stack_blocks
 from featboost_spark.transport import cores
 
 T = TypeVar("T")
@@ -60,3 +61,16 @@ def ordered_reduce(numbered: RDD, combine: Callable[[T, T], T]) -> T | None:
         promoted = ((level + 1, index >> 1), waiting.pop((level, index)))
         waiting = dict(merge_siblings([*waiting.items(), promoted]))
     return next(iter(waiting.values()), None)
+
+
+def in_order(blocks: Iterable[Block]) -> Block:
+    return stack_blocks(sorted(blocks, key=lambda block: block.number))
+
+
+def in_each_task(gathered: RDD, work: Callable[[Block, int], T], tasks: int) -> list[T]:
+    """`work(all rows, task)` in each task, which reads the one partition of `gathered`."""
+
+    def run(task: int, blocks: Iterable[Block]) -> Iterator[T]:
+        yield work(in_order(blocks), task)
+
+    return gathered.context.union([gathered] * tasks).mapPartitionsWithIndex(run).collect()

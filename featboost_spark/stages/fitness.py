@@ -9,7 +9,7 @@ import numpy as np
 from pyspark import SparkContext
 
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.block import LABEL, UNIT, Block, byte_size, stack_blocks
+from featboost_spark.kernels.block import LABEL, UNIT, Block, byte_size
 from featboost_spark.kernels.estimator_fitness import EstimatorFitness, Judge
 from featboost_spark.kernels.genetic import Fitness
 from featboost_spark.kernels.hashing import fold_numbers
@@ -17,7 +17,7 @@ from featboost_spark.kernels.least_squares import LeastSquaresFitness, Sums
 from featboost_spark.kernels.moments import Moments
 from featboost_spark.settings.genetic import GeneticSettings
 from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.exchange import gather
+from featboost_spark.stages.exchange import gather, in_order
 from featboost_spark.transport import cores
 
 MAX_SUMS_BYTES = 512 << 20
@@ -43,7 +43,7 @@ def least_squares_fitness(
             yield block.number % shards * folds + fold, part
 
     def sums_of(parts: list[Block]) -> Sums:
-        shard = stack_blocks(sorted(parts, key=lambda part: part.number))
+        shard = in_order(parts)
         return Sums.of(shard[column], shard[LABEL], classes, means)
 
     def total(numbered: list[tuple[int, Sums]]) -> Sums:

@@ -7,7 +7,7 @@ from featboost_spark.kernels import trials
 from featboost_spark.kernels.block import Block
 from featboost_spark.kernels.trials import ALL_ROWS, FOLDS, Lesson, Outcome, Plan
 from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.training.examples import in_order
+from featboost_spark.stages.exchange import in_each_task
 from featboost_spark.transport import cores
 
 _ENOUGH_VALIDATION_ROWS = 4000
@@ -66,11 +66,10 @@ class Validation:
             return []
         shared = self._context.broadcast(jobs)
 
-        def run(task: int, blocks: Any) -> list[tuple[int, Any]]:
-            sample: Block = in_order(blocks)
+        def run(sample: Block, task: int) -> list[tuple[int, Any]]:
             own = list(enumerate(shared.value))[task::tasks]
             return [(at, work(sample, *job)) for at, job in own]
 
-        done = dict(self._context.union([self._rows] * tasks).mapPartitionsWithIndex(run).collect())
+        done = dict(pair for share in in_each_task(self._rows, run, tasks) for pair in share)
         shared.destroy()
         return [done[at] for at in range(len(jobs))]

@@ -15,8 +15,9 @@ from featboost_spark.kernels.boosting import (
     revote,
 )
 from featboost_spark.kernels.classifier import Classifier
+from featboost_spark.stages.exchange import in_order
 from featboost_spark.stages.training.base import ClassifierStage
-from featboost_spark.stages.training.examples import ROWS, Examples, in_order
+from featboost_spark.stages.training.examples import ROWS, Examples
 
 _WEIGHTS = "weights"
 _PAIR_BYTES = 12

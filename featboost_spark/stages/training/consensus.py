@@ -14,7 +14,8 @@ from pyspark import Broadcast, StorageLevel
 from scipy import sparse
 
 from featboost_spark.kernels.block import Block
-from featboost_spark.stages.training.examples import Examples, in_order
+from featboost_spark.stages.exchange import in_order
+from featboost_spark.stages.training.examples import Examples
 
 # (rows, multiple of the cost, round, starting weights, dual variables to update, passes) -> weights
 Descent = Callable[[Block, float, int, np.ndarray, np.ndarray, int], np.ndarray]

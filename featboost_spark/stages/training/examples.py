@@ -1,6 +1,6 @@
 """The training rows, and the two ways they reach tasks: whole, or cut into shards."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -8,10 +8,11 @@ import numpy as np
 from pyspark import RDD
 
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.block import LABEL, TRAIN, Block, stack_blocks
+from featboost_spark.kernels.block import LABEL, TRAIN, Block
 from featboost_spark.kernels.vectors import as_sparse, mixed_widths
 from featboost_spark.settings.training import TrainingSettings
 from featboost_spark.stages.blocks import Blocks
+from featboost_spark.stages.exchange import in_each_task
 
 T = TypeVar("T")
 
@@ -95,14 +96,4 @@ class Examples:
 
     def in_tasks(self, work: Callable[[Block, int], T], tasks: int) -> list[T]:
         """`work(all rows, task)` in each task. The rows are shuffled once, and all read that."""
-        rows = self.blocks.rdd.coalesce(1, shuffle=tasks > 1)
-
-        def run(task: int, blocks: Iterable[Block]) -> Iterator[T]:
-            yield work(in_order(blocks), task)
-
-        copies: RDD = self.blocks.context.union([rows] * tasks)
-        return copies.mapPartitionsWithIndex(run).collect()
-
-
-def in_order(blocks: Iterable[Block]) -> Block:
-    return stack_blocks(sorted(blocks, key=lambda block: block.number))
+        return in_each_task(self.blocks.rdd.coalesce(1, shuffle=tasks > 1), work, tasks)
