@@ -9,10 +9,10 @@ import pytest
 import featboost_spark
 from featboost_spark.output.steps import FORMAT_VERSION
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*/*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*/models/*")), ids=lambda path: path.name)
 def test_a_released_model_gives_the_features_and_scores_that_it_gave(folder):
     expected, model = (
         json.loads((folder / "expected.json").read_text()),
