@@ -23,10 +23,10 @@ from sklearn.metrics import f1_score
 from sklearn.svm import LinearSVC
 
 import featboost_spark
-from featboost_spark.recipe import load_recipe
+from featboost_spark.engine.session import spark_context
+from featboost_spark.recipes.loading import load_recipe
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.run import run
-from featboost_spark.workflows.session import spark_context
 
 FEW_LABELS = 200
 Figures = dict[str, float]

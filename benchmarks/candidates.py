@@ -15,14 +15,14 @@ import pyarrow.parquet as pq
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sparse_dot_topn import sp_matmul_topn
 
-from featboost_spark.kernels.block import HASH, ID, KEY, Block
-from featboost_spark.kernels.filling import compare_rankings
-from featboost_spark.kernels.hashing import bucket, hash_strings
-from featboost_spark.kernels.shard import ROWS, Shard
-from featboost_spark.kernels.similarity import merge_rankings
-from featboost_spark.settings.candidates import CandidateSettings
+from featboost_spark.core.block import HASH, ID, KEY, Block
+from featboost_spark.core.hashing import bucket, hash_strings
+from featboost_spark.stages.candidates.settings import CandidateSettings
+from featboost_spark.stages.candidates.shard import ROWS, Shard
+from featboost_spark.stages.candidates.similarity import merge_rankings
+from featboost_spark.stages.candidates.steps import compare_rankings
+from featboost_spark.stages.tokens.steps import Phrases
 from featboost_spark.text.phrase_model import shipped_weights
-from featboost_spark.text.tokenising import Phrases
 
 
 def search(matrix, hashes, queries, **options):

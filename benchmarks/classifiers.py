@@ -21,13 +21,13 @@ from pyspark.ml.feature import StringIndexer
 from pyspark.sql import DataFrame, SparkSession
 from sklearn import svm
 
-from featboost_spark.kernels.vectors import Matrix, from_vectors
-from featboost_spark.settings.training import TrainingSettings
-from featboost_spark.stages.classifiers import CLASSIFIERS, classifier_for
-from featboost_spark.stages.terms import TermVectorizer
-from featboost_spark.stages.tokens import WordTokenizer
-from featboost_spark.transport import frame_tables
-from featboost_spark.workflows.session import start_context
+from featboost_spark.core.vectors import Matrix, from_vectors
+from featboost_spark.engine.session import start_context
+from featboost_spark.engine.transport import frame_tables
+from featboost_spark.stages.classifiers.estimator import CLASSIFIERS, classifier_for
+from featboost_spark.stages.classifiers.settings import TrainingSettings
+from featboost_spark.stages.terms.estimator import TermVectorizer
+from featboost_spark.stages.tokens.estimator import WordTokenizer
 
 PEERS = ("mllib", "sklearn", "sklearn-crammer-singer")
 

@@ -15,15 +15,16 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold
 from sklearn_genetic import GAFeatureSelectionCV
 
-from featboost_spark.corpus.columns import Columns
-from featboost_spark.corpus.reader import read_corpus
-from featboost_spark.kernels.block import LABEL
-from featboost_spark.recipe import load_recipe
-from featboost_spark.stages.documents import load_documents
-from featboost_spark.stages.genetic import GeneticSelector
-from featboost_spark.workflows.fitting import Fitting
-from featboost_spark.workflows.recipes.pca_ga import fit_components
-from featboost_spark.workflows.session import spark_context
+from featboost_spark.core.block import LABEL
+from featboost_spark.engine.cluster import Cluster
+from featboost_spark.engine.reading.corpus import read_corpus
+from featboost_spark.engine.session import spark_context
+from featboost_spark.io.columns import Columns
+from featboost_spark.recipes.context import FitContext
+from featboost_spark.recipes.loading import load_recipe
+from featboost_spark.recipes.pca_ga.build import fit_all_components
+from featboost_spark.stages.genetic.estimator import GeneticSelector
+from featboost_spark.workflows.documents import load_documents
 
 
 def show(name: str, evaluations: int, seconds: float, size: float) -> float:
@@ -60,8 +61,8 @@ def main() -> None:
         randomParents=arguments.population // 5,
     )
     with spark_context(f"local[{arguments.jobs}]") as context:
-        documents = load_documents(read_corpus(context, arguments.train, Columns())).blocks
-        terms, pca = fit_components(documents, Fitting(recipe))
+        documents = load_documents(read_corpus(Cluster(context), arguments.train, Columns())).blocks
+        _, terms, pca, _ = fit_all_components(documents, recipe, FitContext())
         data = pca.apply(terms).compute()
         start = time.perf_counter()
         found = selector.fit_blocks(data).findings

@@ -15,13 +15,13 @@ from pyspark import SparkContext
 from pyspark.ml.feature import PCA
 from pyspark.sql import DataFrame, SparkSession
 
-from featboost_spark.kernels.projection import Projection
-from featboost_spark.kernels.vectors import from_vectors
-from featboost_spark.stages.pca import PrincipalComponents
-from featboost_spark.stages.terms import TermVectorizer
-from featboost_spark.stages.tokens import WordTokenizer
-from featboost_spark.transport import frame_tables
-from featboost_spark.workflows.session import start_context
+from featboost_spark.core.vectors import from_vectors
+from featboost_spark.engine.session import start_context
+from featboost_spark.engine.transport import frame_tables
+from featboost_spark.stages.pca.estimator import PrincipalComponents
+from featboost_spark.stages.pca.steps import Projection
+from featboost_spark.stages.terms.estimator import TermVectorizer
+from featboost_spark.stages.tokens.estimator import WordTokenizer
 
 
 def share_of_exact(frame: DataFrame, step: Projection) -> float:

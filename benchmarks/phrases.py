@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 from nltk import RegexpParser, word_tokenize
 from nltk.tag import PerceptronTagger
 
-from featboost_spark.text.phrases import PhraseModel, extract_phrases, shipped_weights
-from featboost_spark.text.training import evaluate
+from featboost_spark.text.phrase_model import PhraseModel, shipped_weights
+from featboost_spark.text.phrase_training import evaluate
+from featboost_spark.text.phrases import extract_phrases
 from featboost_spark.text.treebanks import read_sentences
 
 GRAMMAR = r"NP: {<DT|PRP\$>?<JJ.*|CD>*<NN.*>+}"

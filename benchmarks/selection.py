@@ -10,16 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from featboost_spark.corpus.columns import Columns
-from featboost_spark.corpus.reader import read_corpus
-from featboost_spark.kernels.block import LABEL, TEST
-from featboost_spark.recipe import load_recipe, parse_assignments
-from featboost_spark.stages.classifiers import classifier_for
-from featboost_spark.stages.documents import load_documents
-from featboost_spark.stages.genetic import GeneticSelector
-from featboost_spark.workflows.fitting import Fitting
-from featboost_spark.workflows.recipes.pca_ga import fit_components
-from featboost_spark.workflows.session import start_context
+from featboost_spark.core.block import LABEL, TEST
+from featboost_spark.engine.cluster import Cluster
+from featboost_spark.engine.reading.corpus import read_corpus
+from featboost_spark.engine.session import start_context
+from featboost_spark.io.columns import Columns
+from featboost_spark.recipes.context import FitContext
+from featboost_spark.recipes.loading import load_recipe, parse_assignments
+from featboost_spark.recipes.pca_ga.build import fit_all_components
+from featboost_spark.stages.classifiers.estimator import classifier_for
+from featboost_spark.stages.genetic.estimator import GeneticSelector
+from featboost_spark.workflows.documents import load_documents
 
 PAPER = Path(__file__).parents[1] / "conf" / "pca-ga-paper.toml"
 
@@ -36,10 +37,10 @@ def main() -> None:
 
     recipe, seed = load_recipe("pca-ga", parse_assignments(arguments.set)), arguments.seed
     context = start_context(arguments.master)
-    train = read_corpus(context, arguments.train, Columns())
-    test = read_corpus(context, arguments.test, Columns()) if arguments.test else None
+    train = read_corpus(Cluster(context), arguments.train, Columns())
+    test = read_corpus(Cluster(context), arguments.test, Columns()) if arguments.test else None
     documents = load_documents(train, test, seed, recipe.test_share).blocks
-    terms, pca = fit_components(documents, Fitting(recipe, seed))
+    _, terms, pca, _ = fit_all_components(documents, recipe, FitContext(seed))
     whole, width = pca.step, pca.findings["components"]
     components = pca.apply(terms)
 

@@ -9,7 +9,7 @@ from featboost_spark.version import __version__
 # Imported on first use, so that the command line and `load` never wait for Spark.
 _HOMES = {
     "predictor": ("load", "Predictor"),
-    "output.feature_set": ("read_features",),
+    "io.results.feature_set": ("read_features",),
     "estimator": ("FeatBoost", "FeatBoostModel"),
     "stages.tokens": ("WordTokenizer", "PhraseExtractor"),
     "stages.terms": ("TermVectorizer", "EntityVectorizer"),
@@ -19,9 +19,12 @@ _HOMES = {
     "stages.budget": ("BudgetSelector",),
     "stages.information_gain": ("InformationGainSelector",),
     "stages.inner_product": ("InnerProductFilling",),
-    "stages.training.svm": ("OneAgainstRestSVM", "CrammerSingerSVM"),
-    "stages.training.adaboost": ("AdaBoostMH",),
-    "stages.training.centroids": ("VectorSimilarity",),
+    "stages.classifiers": (
+        "OneAgainstRestSVM",
+        "CrammerSingerSVM",
+        "AdaBoostMH",
+        "VectorSimilarity",
+    ),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 

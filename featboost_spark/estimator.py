@@ -10,27 +10,31 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DoubleType, NumericType, StringType
 
-from featboost_spark.corpus.columns import Columns
-from featboost_spark.corpus.reader import documents_from_frame
-from featboost_spark.kernels.block import HASH, Block
-from featboost_spark.kernels.steps import Link
-from featboost_spark.output.model import find_model
-from featboost_spark.output.pool import require_local_size
+from featboost_spark.core.block import HASH, Block
+from featboost_spark.core.model import Model
+from featboost_spark.core.settings import Settings
+from featboost_spark.core.step import Link
+from featboost_spark.engine import frames
+from featboost_spark.engine.blocks import Blocks
+from featboost_spark.engine.cluster import Cluster
+from featboost_spark.engine.dataset import Dataset
+from featboost_spark.engine.hadoop import locate
+from featboost_spark.engine.params import Configured
+from featboost_spark.engine.reading.corpus import documents_from_frame
+from featboost_spark.engine.session import task_errors
+from featboost_spark.engine.stage import StageModel, fitting_on
+from featboost_spark.engine.transport import quoted
+from featboost_spark.io.columns import Columns
+from featboost_spark.io.location import Location
+from featboost_spark.io.results.model_folder import find_model
 from featboost_spark.predictor import Explanation, Predictor
-from featboost_spark.recipe import ClassifierName, load_recipe
-from featboost_spark.settings.base import Settings
-from featboost_spark.stages import frames
-from featboost_spark.stages.base import StageModel
-from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.documents import load_documents
-from featboost_spark.stages.params import Configured
-from featboost_spark.stages.pipeline import DistributedPipeline
-from featboost_spark.storage import Location
-from featboost_spark.text.pipeline import TextPipeline
-from featboost_spark.transport import quoted
-from featboost_spark.workflows.fitting import Fitting
-from featboost_spark.workflows.session import task_errors
-from featboost_spark.workflows.training import fit_recipe
+from featboost_spark.recipes.context import FitContext
+from featboost_spark.recipes.loading import load_recipe
+from featboost_spark.recipes.settings import ClassifierName
+from featboost_spark.stages.candidates.pool_files import require_local_size
+from featboost_spark.workflows.distributed_model import DistributedModel
+from featboost_spark.workflows.documents import load_documents
+from featboost_spark.workflows.fitting import fit_recipe
 
 
 class FeatBoostSettings(Settings):
@@ -59,7 +63,7 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
     """Adds features, the predicted label and its score. An empty column name leaves one out."""
 
     output_types: ClassVar = {"predictionCol": StringType(), "scoreCol": DoubleType()}
-    step: TextPipeline
+    step: Model
     pools: dict[int, Any]
 
     @classmethod
@@ -68,7 +72,11 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
     ) -> Self:
         """The model that `featboost run` wrote."""
         context = context or SparkContext.getOrCreate()
-        return cls().load_state(find_model(Location.of(directory, context)), context)
+        return cls().load_state(find_model(locate(directory, context)), Cluster(context))
+
+    @property
+    def datasets(self) -> list[Dataset[Any]]:
+        return list(self.pools.values())
 
     @property
     def featureNames(self) -> list[str]:
@@ -83,7 +91,7 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
 
     def apply(self, data: Blocks) -> Blocks:
         """Adds this stage's outputs alone, whatever the steps call their own columns."""
-        steps, (text,), outputs = data.context.broadcast(self.step), *self._names()
+        steps, (text,), outputs = data.cluster.share(self.step), *self._names()
 
         def start(block: Block) -> dict[str, Any]:
             return steps.value.start(block[text])
@@ -92,7 +100,7 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
             return Link(steps.value, (), outputs).named(steps.value.results(block.columns))
 
         started = data.add(start, ["text", HASH])
-        return DistributedPipeline(self.step, self.pools).apply(started).add(finish, outputs)
+        return DistributedModel(self.step, self.pools).apply(started).add(finish, outputs)
 
     def _names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return self.columns(self.reads), self.columns(self.writes)
@@ -109,11 +117,11 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
         return result
 
     def save_state(self, folder: Location) -> None:
-        DistributedPipeline(self.step, self.pools).save(folder)
+        DistributedModel(self.step, self.pools).save(folder)
 
-    def load_state(self, folder: Location, context: SparkContext) -> Self:
+    def load_state(self, folder: Location, cluster: Cluster) -> Self:
         with task_errors():
-            pipeline = DistributedPipeline.load(folder, context)
+            pipeline = DistributedModel.load(folder, cluster)
         self.step, self.pools, self.findings = pipeline.steps, pipeline.pools, {}
         return self
 
@@ -125,7 +133,6 @@ class FeatBoost(_FeatBoostParams, Estimator, DefaultParamsReadable, DefaultParam
         settings = self.settings
         named = settings.model_dump(include={"max_features", "classifier"}, exclude_none=True)
         recipe = load_recipe(settings.recipe, settings.options | named)
-        frames.require_classic(dataset)
         text, label, ids, group = self.columns(self.reads | self.learns_from)
         label = label if self.isSet("labelCol") or label in dataset.columns else ""
         dataset = dataset if label else dataset.drop("label")
@@ -133,17 +140,12 @@ class FeatBoost(_FeatBoostParams, Estimator, DefaultParamsReadable, DefaultParam
         numeric = label in dataset.columns and isinstance(
             dataset.schema[label].dataType, NumericType
         )
-        fitting = Fitting(recipe, self.random_seed)
-        with task_errors():
-            corpus = documents_from_frame(dataset, columns)
-            documents = load_documents(corpus, seed=fitting.seed, max_unreadable=0)
-            fit_recipe(documents.blocks, fitting)
         saved = {"text": columns.text, "label": columns.label, "id": columns.id}
-        pipeline = DistributedPipeline.of(
-            fitting.pipeline, documents.classes, fitting.seed, saved | {"numeric_label": numeric}
-        )
-        fitting.release()
-        documents.blocks.release()
-        model = FeatBoostModel.of(self, pipeline.steps, fitting.findings)
-        model.pools = pipeline.pools
-        return model
+        with fitting_on(dataset) as cluster:
+            corpus = documents_from_frame(cluster, dataset, columns)
+            documents = load_documents(corpus, seed=self.random_seed, max_unreadable=0)
+            fit = fit_recipe(documents.blocks, recipe, FitContext(self.random_seed))
+            fitted = fit.model(self.random_seed, saved | {"numeric_label": numeric})
+            model = FeatBoostModel.of(self, fitted.steps, fit.findings)
+            model.pools = fitted.pools
+            return model.take_over(cluster)

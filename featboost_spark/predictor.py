@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from featboost_spark.core.block import Column, stack
+from featboost_spark.core.model import CANDIDATES, FEATURES, PREDICTION, SCORES, Model
+from featboost_spark.core.vectors import as_sparse, dense_row
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.block import Column, stack
-from featboost_spark.kernels.classifier import dense_row
-from featboost_spark.kernels.vectors import as_sparse
-from featboost_spark.output.model import find_model, load_pipeline, pool_folder
-from featboost_spark.output.pool import load_local_pool
-from featboost_spark.storage import Location
-from featboost_spark.text.pipeline import CANDIDATES, FEATURES, PREDICTION, SCORES, TextPipeline
+from featboost_spark.io.local_disk import local_location
+from featboost_spark.io.results.model_folder import find_model, load_model, pool_folder
+from featboost_spark.stages import import_steps
+from featboost_spark.stages.candidates.pool_files import load_local_pool
 
 Texts = Iterable[str | None]
 
@@ -48,9 +48,9 @@ class Explanation:
 class Predictor:
     """Applies the steps that Spark applied, so it gives the values that the run gave."""
 
-    def __init__(self, steps: TextPipeline) -> None:
+    def __init__(self, steps: Model) -> None:
         self._steps = steps
-        self.classes = np.array(steps.classes, object)
+        self.classes = np.array(steps.target.classes, object)
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -69,7 +69,7 @@ class Predictor:
         return [label for part in self._column(texts, PREDICTION) for label in self.classes[part]]
 
     def scores(self, texts: Texts) -> np.ndarray:
-        """[texts, classes]."""
+        """Each class's margin, as an array of shape (texts, classes). Columns follow `classes`."""
         _ = self._steps.classifier
         return np.vstack([np.zeros((0, len(self.classes))), *self._column(texts, SCORES)])
 
@@ -93,10 +93,11 @@ class Predictor:
         return (self._steps.compute(batch, [name])[name] for batch in _batches(texts))
 
 
-def load(directory: str | os.PathLike[str] | Location) -> Predictor:
+def load(directory: str | os.PathLike[str]) -> Predictor:
     """Open a run's output folder, or a saved `FeatBoostModel`."""
-    folder = find_model(Location.of(directory))
-    steps = load_pipeline(folder)
+    folder = find_model(local_location(directory))
+    import_steps()
+    steps = load_model(folder)
     for place, step in steps.fillings.items():
         step.with_pool(load_local_pool(step, pool_folder(folder, place)))
     return Predictor(steps)

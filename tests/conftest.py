@@ -1,6 +1,6 @@
 import pytest
 
-from featboost_spark.workflows.session import start_context
+from featboost_spark.engine.session import start_context
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from featboost_spark import read_features
-from featboost_spark.corpus.columns import Columns
-from featboost_spark.recipe import load_recipe
+from featboost_spark.engine.cluster import Cluster
+from featboost_spark.engine.dataset import Dataset
+from featboost_spark.io.columns import Columns
+from featboost_spark.recipes.loading import load_recipe
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.run import run
 
@@ -50,3 +52,7 @@ def features_by_id(folder, split=None):
 
 def table(path):
     return pq.read_table(path).to_pandas().sort_values("id", kind="stable", ignore_index=True)
+
+
+def dataset_of(spark, items, partitions=2):
+    return Dataset.of(Cluster(spark.sparkContext), items, partitions)

@@ -6,7 +6,12 @@ import pytest
 
 from featboost_spark.cli import main
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.recipe import describe_settings, load_recipe, parse_assignments
+from featboost_spark.recipes.loading import (
+    RECIPES,
+    describe_settings,
+    load_recipe,
+    parse_assignments,
+)
 from tests.helpers import SAMPLE
 
 
@@ -25,11 +30,11 @@ def test_help_and_version_import_neither_spark_nor_numpy(arguments):
 
 
 def test_every_wrong_setting_is_named_at_once_before_spark_starts(tmp_path):
-    wrong = ["max_feature=10", "min_dff=2", "candidates.threshold=7", "classifier=svn"]
+    wrong = ["max_feature=10", "min_dff=2", "training.rounds=0", "classifier=svn"]
     options = [part for assignment in wrong for part in ("--set", assignment)]
     done = featboost("run", SAMPLE, "--out", tmp_path / "run", *options, JAVA_HOME="/nowhere")
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    for expected in ("nearest is max_features", "min_df)", "candidates.threshold=7", "'svm'"):
+    for expected in ("nearest is max_features", "min_df)", "training.rounds=0", "'svm'"):
         assert expected in done.stderr
 
 
@@ -67,13 +72,21 @@ def test_bad_input_gets_one_line_and_leaves_no_folder(tmp_path, arguments, messa
 def test_a_recipe_file_lies_over_its_base_and_under_assignments(tmp_path):
     file = tmp_path / "mine.toml"
     file.write_text('recipe = "entity-cf"\n[candidates]\nweight = "cosine"\ncount = 3\n')
-    recipe = load_recipe(str(file), parse_assignments(["candidates.count=5", "terms.norm=none"]))
+    recipe = load_recipe(
+        str(file), parse_assignments(["candidates.count=5", "candidates.postings=none"])
+    )
     assert (recipe.recipe, recipe.candidates.weight) == ("entity-cf", "cosine")
-    assert (recipe.candidates.count, recipe.terms.norm) == (5, None)
+    assert (recipe.candidates.count, recipe.candidates.postings) == (5, None)
     file.write_text("recipe = ")
     with pytest.raises(FeatBoostError, match="not valid TOML"):
         load_recipe(str(file))
 
 
-def test_every_setting_says_what_it_means():
-    assert [key for key, _, meaning in describe_settings() if not meaning] == []
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_setting_says_what_it_means(name):
+    assert [key for key, _, meaning in describe_settings(load_recipe(name)) if not meaning] == []
+
+
+def test_a_setting_of_another_recipe_is_refused_with_that_recipes_name():
+    with pytest.raises(FeatBoostError, match=r"no effect in auto \(it belongs to --recipe pca-ga"):
+        load_recipe("auto", {"pca.components": 5})

@@ -7,7 +7,12 @@ import pytest
 import typer
 
 from featboost_spark.cli import app, main
-from featboost_spark.recipe import RECIPES, load_recipe, parse_assignments
+from featboost_spark.recipes.loading import (
+    RECIPES,
+    load_recipe,
+    load_with_shared,
+    parse_assignments,
+)
 from tests.helpers import ROOT
 
 each_page = pytest.mark.parametrize(
@@ -23,7 +28,9 @@ def try_command(words):
         assert not stopped.value.code
     else:
         given = typer.main.get_command(app).commands[words[0]].make_context("", words[1:]).params
-        load_recipe(RECIPES[0], parse_assignments(given.get("assignments") or ()))
+        load_with_shared(
+            given.get("recipe") or "auto", parse_assignments(given.get("assignments") or ())
+        )
 
 
 @each_page

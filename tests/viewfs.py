@@ -2,7 +2,7 @@
 
 import uuid
 
-from featboost_spark.storage import Location
+from featboost_spark.engine.hadoop import locate
 
 
 def mount(spark, folder):
@@ -10,11 +10,11 @@ def mount(spark, folder):
     table = f"t{uuid.uuid4().hex}"
     configuration = spark.sparkContext._jsc.hadoopConfiguration()
     configuration.set(f"fs.viewfs.mounttable.{table}.link./data", f"file://{folder}")
-    return Location.of(f"viewfs://{table}/data", spark.sparkContext)
+    return locate(f"viewfs://{table}/data", spark.sparkContext)
 
 
 def root_on(system, request, folder):
     """`folder` as a location on the "local" or the "hadoop" file system."""
     if system == "local":
-        return Location.of(folder)
+        return locate(folder)
     return mount(request.getfixturevalue("spark"), folder)

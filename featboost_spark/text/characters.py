@@ -5,13 +5,12 @@ so an entry is written only when a text first holds its character.
 """
 
 import unicodedata
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.kernels.compiled import compiled, inlined
+from featboost_spark.core.compiled import inlined
 
 # Class 0 stands for a code point that has not been described yet.
 LETTER = 1
@@ -128,11 +127,6 @@ def read_utf8(texts: pa.StringArray, lowercase: bool = False) -> Utf8:
         if len(unseen):
             _describe(np.unique(unseen).tolist())
     return Utf8(data, offsets, _TABLE)
-
-
-def scanning(function: Callable[..., Any]) -> Any:
-    """Compile a loop that allocates nothing, so that it need not count references to arrays."""
-    return compiled(function, _nrt=False)
 
 
 @inlined

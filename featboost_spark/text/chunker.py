@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from featboost_spark.kernels.compiled import inlined
+from featboost_spark.core.compiled import inlined, without_allocation
 from featboost_spark.text import tagger
-from featboost_spark.text.characters import scanning
 from featboost_spark.text.forms import LAST_3, Forms
 from featboost_spark.text.sentences import GAP
 
@@ -73,7 +72,7 @@ def chunk_tokens(
     return chunks
 
 
-@scanning
+@without_allocation
 def _hash_features(
     numbers: np.ndarray,
     tags: np.ndarray,
@@ -109,7 +108,7 @@ def _score(weights: np.ndarray, svm: int, slots: np.ndarray, at: int, history: i
     return total
 
 
-@scanning
+@without_allocation
 def _decide(
     numbers: np.ndarray,
     tags: np.ndarray,

@@ -5,15 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.kernels.compiled import inlined
+from featboost_spark.core.compiled import inlined, without_allocation
 from featboost_spark.text import characters
-from featboost_spark.text.characters import (
-    CLASS_BITS,
-    CLASS_MASK,
-    read_character,
-    read_utf8,
-    scanning,
-)
+from featboost_spark.text.characters import CLASS_BITS, CLASS_MASK, read_character, read_utf8
 
 # The bits of a shape.
 SMALL_LETTER = 1
@@ -54,7 +48,7 @@ def _mix(state: np.uint64, value: int) -> np.uint64:
     return mixed ^ mixed >> np.uint64(32)
 
 
-@scanning
+@without_allocation
 def _describe(
     data: np.ndarray,
     offsets: np.ndarray,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.kernels.compiled import inlined
+from featboost_spark.core.compiled import inlined
 
 _FIRST_SLOTS = 256
 _STRING_LISTS = pa.list_(pa.dictionary(pa.int32(), pa.string()))

@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
+from featboost_spark.core.compiled import without_allocation
 from featboost_spark.text.characters import (
     CLASS_BITS,
     read_character,
     read_utf8,
-    scanning,
     string_buffers,
     write_character,
 )
@@ -91,7 +91,7 @@ def _word_roles(forms: Forms) -> np.ndarray:
     return roles
 
 
-@scanning
+@without_allocation
 def _find_entities(
     numbers: np.ndarray,
     text_offsets: np.ndarray,
@@ -134,7 +134,7 @@ def _find_entities(
         offsets[text + 1] = count
 
 
-@scanning
+@without_allocation
 def _spell(
     data: np.ndarray,
     word_offsets: np.ndarray,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.kernels.compiled import inlined
+from featboost_spark.core.compiled import inlined, without_allocation
 from featboost_spark.text.characters import (
     APOSTROPHE,
     CLASS_BITS,
@@ -19,7 +19,6 @@ from featboost_spark.text.characters import (
     UNSPACED,
     read_character,
     read_utf8,
-    scanning,
     write_character,
 )
 from featboost_spark.text.interning import (
@@ -79,7 +78,7 @@ def split_sentences(texts: pa.StringArray) -> Tokens:
     return Tokens(distinct_strings(interner), numbers[: offsets[-1]], offsets)
 
 
-@scanning
+@without_allocation
 def _word_end(data: np.ndarray, table: np.ndarray, start: int, stop: int) -> tuple[int, int]:
     """Where the word at `start` ends, and where its clitic, such as n't, starts."""
     at = end = apostrophe = before_apostrophe = start
@@ -144,7 +143,7 @@ def _intern_span(
     return intern(interner, end)
 
 
-@scanning
+@without_allocation
 def _scan(
     data: np.ndarray,
     text_offsets: np.ndarray,

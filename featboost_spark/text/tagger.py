@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featboost_spark.text.characters import scanning
+from featboost_spark.core.compiled import without_allocation
 from featboost_spark.text.forms import KEY_COUNT, LAST_4, LOWER, Forms
 from featboost_spark.text.sentences import GAP
 
@@ -90,7 +90,7 @@ def tag_tokens(numbers: np.ndarray, guesses: Guesses, rules: Rules) -> np.ndarra
     return tokens[:, TAG].copy()
 
 
-@scanning
+@without_allocation
 def _apply_rules(
     tokens: np.ndarray,
     changes: np.ndarray,

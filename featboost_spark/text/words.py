@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from featboost_spark.core.compiled import without_allocation
 from featboost_spark.text import characters
 from featboost_spark.text.characters import (
     CLASS_BITS,
     CLASS_MASK,
     read_character,
     read_utf8,
-    scanning,
     write_character,
 )
 from featboost_spark.text.interning import (
@@ -81,7 +81,7 @@ def split_words(
     return string_lists(interner, numbers, offsets)
 
 
-@scanning
+@without_allocation
 def _scan(
     data: np.ndarray,
     text_offsets: np.ndarray,

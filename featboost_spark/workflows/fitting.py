@@ -1,88 +1,79 @@
-"""The record that a recipe keeps as it fits its stages: pipeline, findings, times, checkpoints."""
+"""Fitting a whole recipe with its classifier. `run`, `FeatBoost` and the experiments share this."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
-from featboost_spark.output.directory import OutputDirectory
-from featboost_spark.output.steps import load_value, save_value
-from featboost_spark.recipe import Recipe
-from featboost_spark.stages.base import Applying, Stage
-from featboost_spark.stages.blocks import Blocks
-from featboost_spark.workflows.progress import Progress
+from featboost_spark.core.block import TEST, TRAIN
+from featboost_spark.core.model import FEATURES, PREDICTION, Model
+from featboost_spark.core.step import needed_links
+from featboost_spark.engine.blocks import Blocks
+from featboost_spark.engine.stage import Applying
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.recipes.building import build_features
+from featboost_spark.recipes.context import FitContext, FittedFeatures
+from featboost_spark.recipes.loading import load_recipe
+from featboost_spark.recipes.settings import Recipe
+from featboost_spark.stages.candidates.estimator import CandidateFillingModel
+from featboost_spark.stages.classifiers.estimator import classifier_for
+from featboost_spark.text.pages import PageReader
+from featboost_spark.validation.scoring import score_test_rows
+from featboost_spark.workflows.distributed_model import DistributedModel
 
-T = TypeVar("T")
+BASELINE_ROWS = 100_000
 
 
-class Fitting:
-    """Names are shown to the user and, for `fit` and `decide`, are unique within a run."""
+@dataclass(frozen=True)
+class Fit:
+    """A fitted recipe."""
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        seed: int = 0,
-        progress: Progress | None = None,
-        directory: OutputDirectory | None = None,
-    ) -> None:
-        self.recipe = recipe  # A recipe may replace it with one that holds its choices.
-        self.seed = seed
-        self.progress = progress or Progress()
-        self.pipeline: list[Applying] = []
-        self.findings: dict[str, Any] = {}
-        self.resumed: list[str] = []
-        self._directory = directory
-        self._kept: list[Blocks] = []
+    stages: list[Applying]
+    """From the text to the features and, given labels, on to the predictions."""
+    rows: Blocks
+    """Every document with its features, and with predictions unless it is a training row."""
+    recipe: Recipe
+    """The settings, with the values that fitting chose."""
+    findings: dict[str, Any]
+    """What each stage measured, as JSON values."""
 
-    def add(self, stage: Applying, data: Blocks) -> Blocks:
-        """Append a stage to the pipeline and apply it, lazily."""
-        self.pipeline.append(stage)
-        return stage.apply(data)
+    def model(self, seed: int, columns: dict[str, Any]) -> DistributedModel:
+        """What is saved. `columns` names the input's columns, as defaults for new input."""
+        links = needed_links([stage.link() for stage in self.stages], [FEATURES, PREDICTION])
+        model = Model(PageReader(seed), links, self.rows.target, seed, columns)
+        models = [stage for stage in self.stages if isinstance(stage, CandidateFillingModel)]
+        pools = {id(stage.step): stage.pool for stage in models}
+        return DistributedModel(model, {at: pools[id(step)] for at, step in model.fillings.items()})
 
-    def prepare(self, name: str, data: Blocks, *stages: Applying) -> Blocks:
-        """Add the stages that read the text, and keep their results in its place.
 
-        Where the blocks already have those results, as in an experiment's folds, nothing runs.
-        """
-        self.pipeline += stages
-        missing = [stage for stage in stages if stage.column("outputCol") not in data.columns]
-        for stage in missing:
-            data = stage.apply(data)
-        return self.keep(name, data.drop("text")) if missing else data
+def fit_recipe(documents: Blocks, recipe: Recipe, context: FitContext) -> Fit:
+    """Fit the recipe's features and, if the documents have classes, its classifier."""
+    return fit_classifier(build_features(documents, recipe, context), context)
 
-    def fit(self, name: str, stage: Stage, data: Blocks) -> Any:
-        """The stage's model, fitted or resumed. It is not yet part of the pipeline."""
-        stage.setParams(seed=self.seed)
-        with self.progress.stage(name):
-            if self._directory and self._directory.finished(name):
-                model = stage.model_class.of(stage, None)  # type: ignore[arg-type]
-                model.load_state(self._directory.scratch / name, data.context)
-                self.resumed.append(name)
-            else:
-                model = stage.fit_blocks(data)
-                if self._directory:
-                    model.save_state(self._directory.scratch / name)
-                    self._directory.finish(name)
-        if model.findings:
-            self.findings[name] = model.findings
-        return model
 
-    def decide(self, name: str, compute: Callable[[], T]) -> T:
-        """A computed or resumed value: JSON values, arrays, settings and steps."""
-        with self.progress.stage(name):
-            if self._directory and self._directory.finished(name):
-                self.resumed.append(name)
-                return load_value(self._directory.scratch / name)
-            value = compute()
-            if self._directory:
-                save_value(value, self._directory.scratch / name)
-                self._directory.finish(name)
-            return value
+def fit_classifier(features: FittedFeatures, context: FitContext) -> Fit:
+    """Train the recipe's classifier on fitted features, if the documents have classes."""
+    rows, recipe = features.rows, features.recipe
+    if not rows.target:
+        return Fit(features.stages, rows, recipe, features.findings)
+    stage = classifier_for(recipe.classifier, recipe.training)
+    classifier = context.fit("classifier", stage, features.training_rows(rows))
+    link = rows.cluster.share(classifier.link())
+    predicted = rows.add(
+        lambda block: {} if block.role == TRAIN else link.value.apply(block.columns),
+        link.value.outputs,
+    )
+    findings = features.findings | {"classifier": classifier.findings}
+    return Fit([*features.stages, classifier], predicted, recipe, findings)
 
-    def keep(self, name: str, data: Blocks) -> Blocks:
-        """Compute the blocks now and cache them until `release`."""
-        with self.progress.stage(name):
-            self._kept.append(data.compute())
-        return data
 
-    def release(self) -> None:
-        while self._kept:
-            self._kept.pop().release()
+def score_baseline(documents: Blocks, seed: int) -> dict[str, Any]:
+    """Plain TF-IDF and a linear SVM on the same split, from at most BASELINE_ROWS training rows."""
+    recipe = load_recipe("tf-idf", {"terms.dtype": "float32"})
+    with documents.of(TRAIN, TEST).sample(BASELINE_ROWS, only=TRAIN).scoped() as labelled:
+        try:
+            fit = fit_recipe(labelled, recipe, FitContext(seed))
+            scores = score_test_rows(fit.rows)
+        except FeatBoostError as error:  # Such as text without one word of two letters.
+            return {"unavailable": str(error)}
+        kept = {key: scores[key] for key in ("accuracy", "accuracy_interval", "macro_f1") if scores}
+        width = fit.findings["vocabulary"]["kept"]
+        return kept | {FEATURES: width, "training_rows": labelled.counts.rows[TRAIN]}

@@ -3,21 +3,22 @@
 import hashlib
 from collections.abc import Sequence
 
-from pyspark import SparkContext
-
-from featboost_spark.corpus.columns import listed
-from featboost_spark.corpus.reader import Corpus, read_corpus
-from featboost_spark.output.directory import OutputDirectory
-from featboost_spark.output.feature_set import RUN_COLUMNS, check_kept_names
-from featboost_spark.stages.documents import Documents, load_documents
-from featboost_spark.storage import Location
+from featboost_spark.core.progress import Progress
+from featboost_spark.engine.cluster import Cluster
+from featboost_spark.engine.hadoop import locate
+from featboost_spark.engine.reading.corpus import Corpus, read_corpus
+from featboost_spark.io.columns import listed
+from featboost_spark.io.location import Location
+from featboost_spark.io.results.directory import OutputDirectory
+from featboost_spark.io.results.feature_set import RUN_COLUMNS, check_kept_names
+from featboost_spark.recipes.entity_cf.settings import EntityCfRecipe
 from featboost_spark.version import __version__
-from featboost_spark.workflows.progress import Progress
+from featboost_spark.workflows.documents import Documents, load_documents
 from featboost_spark.workflows.request import Request
 
 
 def open_corpora(
-    context: SparkContext,
+    cluster: Cluster,
     request: Request,
     progress: Progress,
     written: Sequence[str] = RUN_COLUMNS,
@@ -26,7 +27,7 @@ def open_corpora(
     check_kept_names(request.columns.keep, written)
     with progress.stage("read"):
         corpora = [
-            read_corpus(context, source, request.columns, request.encoding)
+            read_corpus(cluster, source, request.columns, request.encoding)
             for source in request.sources
         ]
     for note in (note for corpus in corpora for note in corpus.notes):
@@ -47,25 +48,25 @@ def read_documents(corpora: Sequence[Corpus], request: Request, progress: Progre
         )
 
 
-def input_locations(context: SparkContext, request: Request, also_read: str) -> list[Location]:
+def input_locations(cluster: Cluster, request: Request, also_read: str) -> list[Location]:
     paths = [path for path in (*request.sources, also_read) if path]
-    return [Location.of(path, context) for path in paths if not path.startswith("table:")]
+    return [locate(path, cluster.context) for path in paths if not path.startswith("table:")]
 
 
 def open_output(
-    context: SparkContext, request: Request, resumable: Sequence[Corpus] = (), also_read: str = ""
+    cluster: Cluster, request: Request, resumable: Sequence[Corpus] = (), also_read: str = ""
 ) -> OutputDirectory:
     """Given the corpora, an interrupted run on just these and this request is resumed."""
-    weights = request.recipe.phrases.weights
+    weights = isinstance(request.recipe, EntityCfRecipe) and request.recipe.phrases.weights
     identity = (
         [corpus.fingerprint for corpus in resumable],
-        weights and Location.of(weights, context).files(),
+        weights and locate(weights, cluster.context).files(),
         (request.recipe.model_dump_json(), request.recipe.model_dump_json(exclude_unset=True)),
         (request.columns, request.encoding, request.seed, __version__),
     )
     return OutputDirectory(
-        Location.of(request.out, context),
+        locate(request.out, cluster.context),
         overwrite=request.overwrite,
-        inputs=input_locations(context, request, also_read),
+        inputs=input_locations(cluster, request, also_read),
         fingerprint=hashlib.sha256(repr(identity).encode()).hexdigest() if resumable else "",
     )

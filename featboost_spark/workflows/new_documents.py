@@ -1,53 +1,48 @@
 """`featboost transform`, `predict` and `phrases`: one output row for each document."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from pyspark import RDD, SparkContext
 
-from featboost_spark.corpus.columns import Columns, loose
-from featboost_spark.corpus.reader import Corpus, read_corpus
-from featboost_spark.kernels.block import ID, Block
-from featboost_spark.output import feature_set
-from featboost_spark.output.feature_set import (
+from featboost_spark.core.block import ID, Block
+from featboost_spark.core.model import FEATURES
+from featboost_spark.core.progress import Progress
+from featboost_spark.core.target import Target
+from featboost_spark.engine.cluster import Cluster
+from featboost_spark.engine.hadoop import locate
+from featboost_spark.engine.parquet import write_small_table
+from featboost_spark.engine.reading.corpus import Corpus, read_corpus
+from featboost_spark.engine.session import open_cluster
+from featboost_spark.io.columns import Columns, loose
+from featboost_spark.io.results import feature_set
+from featboost_spark.io.results.feature_set import (
     FEATURE_NAMES,
     PREDICTION_COLUMNS,
     RUN_COLUMNS,
     SKIPPED,
     kept_fields,
 )
-from featboost_spark.output.model import find_model
-from featboost_spark.output.single_file import require_replaceable, write_whole
-from featboost_spark.output.spreadsheet import write_csv
-from featboost_spark.output.tables import write_small_table, write_tables
-from featboost_spark.stages.blocks import IN_A_PARTITION, Blocks
-from featboost_spark.stages.documents import Documents, load_new_documents
-from featboost_spark.stages.exchange import gather
-from featboost_spark.stages.pipeline import DistributedPipeline
-from featboost_spark.stages.tokens import PhraseExtractor
-from featboost_spark.storage import Location
-from featboost_spark.text.pipeline import FEATURES
+from featboost_spark.io.results.model_folder import find_model
+from featboost_spark.stages.tokens.estimator import PhraseExtractor
 from featboost_spark.workflows import writing
-from featboost_spark.workflows.inputs import input_locations, open_corpora, open_output
-from featboost_spark.workflows.progress import Progress
+from featboost_spark.workflows.distributed_model import DistributedModel
+from featboost_spark.workflows.documents import Documents, load_new_documents
+from featboost_spark.workflows.inputs import open_corpora, open_output
 from featboost_spark.workflows.request import Request
-from featboost_spark.workflows.session import spark_context
-
-TableOf = Callable[[Block], pa.Table]
+from featboost_spark.workflows.row_output import row_output
 
 
 def transform(run: str, request: Request, progress: Progress) -> dict[str, Any]:
-    with spark_context(request.master) as context:
-        pipeline, corpus = _open_run(context, run, request, progress, RUN_COLUMNS)
-        steps = pipeline.steps
-        with open_output(context, request, also_read=run) as out:
-            documents = _read(corpus, steps.classes, steps.seed, request, progress)
+    with open_cluster(request.master) as cluster:
+        model, corpus = _open_run(cluster, run, request, progress, RUN_COLUMNS)
+        steps = model.steps
+        with open_output(cluster, request, also_read=run) as out:
+            documents = _read(corpus, steps.target, steps.seed, request, progress)
             with progress.stage("transform"):
-                data = pipeline.apply(documents.blocks, [FEATURES])
+                data = model.apply(documents.blocks, [FEATURES])
                 kept, long_form = kept_fields(corpus.schema), request.recipe.long_form
                 writing.write_feature_tables(data, steps, kept, long_form, out.staging)
                 features = writing.feature_table(steps)
@@ -59,15 +54,15 @@ def transform(run: str, request: Request, progress: Progress) -> dict[str, Any]:
 
 
 def predict(run: str, request: Request, progress: Progress) -> dict[str, Any]:
-    with spark_context(request.master) as context:
-        pipeline, corpus = _open_run(context, run, request, progress, PREDICTION_COLUMNS)
-        _, classes = pipeline.steps.classifier, pipeline.steps.classes
+    with open_cluster(request.master) as cluster:
+        model, corpus = _open_run(cluster, run, request, progress, PREDICTION_COLUMNS)
+        _, target = model.steps.classifier, model.steps.target
         schema = feature_set.prediction_schema(kept_fields(corpus.schema), identity=1)
-        with _row_output(context, request, run) as write:
-            documents = _read(corpus, classes, pipeline.steps.seed, request, progress)
+        with row_output(cluster, request, run) as write:
+            documents = _read(corpus, target, model.steps.seed, request, progress)
             with progress.stage("predict"):
-                table_of = partial(feature_set.prediction_table, classes=classes)
-                write(documents, pipeline.apply(documents.blocks), table_of, schema)
+                table_of = partial(feature_set.prediction_table, classes=target.classes)
+                write(documents, model.apply(documents.blocks), table_of, schema)
         return {"documents": documents.survey.accounting()}
 
 
@@ -77,11 +72,11 @@ def phrases(request: Request, progress: Progress) -> dict[str, Any]:
     def table_of(block: Block) -> pa.Table:
         return feature_set.row_table(block, phrases=block["phrases"].cast(strings))
 
-    with spark_context(request.master) as context:
-        (corpus,) = open_corpora(context, request, progress, (ID, "phrases"))
+    with open_cluster(request.master) as cluster:
+        (corpus,) = open_corpora(cluster, request, progress, (ID, "phrases"))
         schema = pa.schema([(ID, pa.string()), ("phrases", strings), *kept_fields(corpus.schema)])
-        with _row_output(context, request, "") as write:
-            documents = _read(corpus, [], request.seed, request, progress)
+        with row_output(cluster, request, "") as write:
+            documents = _read(corpus, Target(), request.seed, request, progress)
             with progress.stage("phrases"):
                 data = PhraseExtractor(request.recipe.phrases).apply(documents.blocks)
                 write(documents, data, table_of, schema)
@@ -89,57 +84,23 @@ def phrases(request: Request, progress: Progress) -> dict[str, Any]:
 
 
 def _open_run(
-    context: SparkContext, run: str, request: Request, progress: Progress, written: Sequence[str]
-) -> tuple[DistributedPipeline, Corpus]:
+    cluster: Cluster, run: str, request: Request, progress: Progress, written: Sequence[str]
+) -> tuple[DistributedModel, Corpus]:
     """Columns that the request does not name are the run's own, where the input has them."""
     with progress.stage("load"):
-        pipeline = DistributedPipeline.load(find_model(Location.of(run, context)), context)
-    saved, given = pipeline.steps.columns, request.columns
+        model = DistributedModel.load(find_model(locate(run, cluster.context)), cluster)
+    saved, given = model.steps.columns, request.columns
     columns = replace(given, text=given.text or tuple(saved["text"]))
     unnamed = [part for part in ("id", "label") if saved[part] and not getattr(given, part)]
     if unnamed:
-        found = read_corpus(context, request.input, Columns(columns.text), request.encoding).columns
+        found = read_corpus(cluster, request.input, Columns(columns.text), request.encoding).columns
         present = [part for part in unnamed if loose(saved[part]) in map(loose, found)]
         columns = replace(columns, **{part: saved[part] for part in present})
-    return pipeline, open_corpora(context, replace(request, columns=columns), progress, written)[0]
+    return model, open_corpora(cluster, replace(request, columns=columns), progress, written)[0]
 
 
 def _read(
-    corpus: Corpus, classes: list[str], seed: int, request: Request, progress: Progress
+    corpus: Corpus, target: Target, seed: int, request: Request, progress: Progress
 ) -> Documents:
     with progress.stage("read"):
-        return load_new_documents(corpus, classes, seed, request.recipe.max_unreadable)
-
-
-@contextmanager
-def _row_output(context: SparkContext, request: Request, run: str) -> Iterator[Callable[..., None]]:
-    """The writer of one CSV file if the path ends so, or else of a folder of Parquet parts."""
-    if request.out.lower().endswith(".csv"):
-        target = Location.of(request.out, context)
-        require_replaceable(target, request.overwrite, input_locations(context, request, run))
-        yield partial(_write_csv, target)
-    else:
-        with open_output(context, request, also_read=run) as out:
-            yield partial(_write_parquet, out.staging)
-
-
-def _write_parquet(
-    folder: Location, documents: Documents, data: Blocks, table_of: TableOf, schema: pa.Schema
-) -> None:
-    parts = data.rdd.map(lambda block: ("", writing.part_name(block), table_of(block)))
-    write_tables(parts, {"": schema}, folder)
-    writing.write_skipped(documents, folder, f"_{SKIPPED}")
-
-
-def _write_csv(
-    target: Location, documents: Documents, data: Blocks, table_of: TableOf, schema: pa.Schema
-) -> None:
-    tables = data.rdd.map(lambda block: (block.number, table_of(block).select(schema.names)))
-    in_order = gather(tables, data.numbers // IN_A_PARTITION, lambda n: n // IN_A_PARTITION)
-    _replace_with_csv(in_order.map(lambda group: group[1][0]), target)
-    if documents.survey.skipped:
-        _replace_with_csv(documents.skipped, target.parent / f"{target.name}.{SKIPPED}.csv")
-
-
-def _replace_with_csv(tables: RDD, target: Location) -> None:
-    write_whole(target, partial(write_csv, tables.toLocalIterator(prefetchPartitions=True)))
+        return load_new_documents(corpus, target, seed, request.recipe.max_unreadable)

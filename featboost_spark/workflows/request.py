@@ -1,23 +1,28 @@
 """What a command was asked to do. Importing this starts nothing and loads no heavy library."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from featboost_spark.corpus.columns import Columns
-from featboost_spark.recipe import Recipe
+from featboost_spark.io.columns import Columns
+from featboost_spark.recipes.loading import load_recipe
 
 
 @dataclass(frozen=True)
 class Request:
+    """The options that the commands share, checked and ready to use."""
+
     input: str
     out: str
     test: str | None = None
-    recipe: Recipe = field(default_factory=Recipe)
+    recipe: Any = field(default_factory=load_recipe)  # A subclass of `Recipe`.
     columns: Columns = field(default_factory=Columns)
     encoding: str | None = None
     seed: int = 0
     master: str | None = None
     overwrite: bool = False
+    conf: tuple[str, ...] = ()  # Spark's settings, as KEY=VALUE.
 
     @property
     def sources(self) -> list[str]:
+        """The input, then the test input if there is one."""
         return [self.input, *filter(None, [self.test])]

@@ -2,91 +2,96 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
-from featboost_spark.corpus.reader import Corpus
-from featboost_spark.kernels.block import TEST
-from featboost_spark.output.directory import OutputDirectory
-from featboost_spark.output.feature_set import FEATURE_NAMES, SKIPPED, kept_fields
-from featboost_spark.output.model import MODEL
-from featboost_spark.output.tables import write_small_table
-from featboost_spark.stages.pipeline import DistributedPipeline
-from featboost_spark.stages.survey import find_repeats
+import pyarrow as pa
+
+from featboost_spark.core.block import TEST
+from featboost_spark.core.progress import Progress
+from featboost_spark.engine.parquet import write_small_table
+from featboost_spark.engine.session import open_cluster
+from featboost_spark.io.location import Location
+from featboost_spark.io.results.feature_set import FEATURE_NAMES, SKIPPED, kept_fields
+from featboost_spark.io.results.model_folder import MODEL
+from featboost_spark.recipes.context import FitContext
+from featboost_spark.report.gathering import write_report
+from featboost_spark.validation.scoring import score_test_rows
 from featboost_spark.version import __version__
 from featboost_spark.workflows import writing
-from featboost_spark.workflows.fitting import Fitting
+from featboost_spark.workflows.background import background_jobs
+from featboost_spark.workflows.distributed_model import DistributedModel
+from featboost_spark.workflows.fitting import Fit, fit_recipe, score_baseline
 from featboost_spark.workflows.inputs import open_corpora, open_output, read_documents
-from featboost_spark.workflows.progress import Progress
-from featboost_spark.workflows.reporting import write_report
+from featboost_spark.workflows.repeats import find_repeats
 from featboost_spark.workflows.request import Request
-from featboost_spark.workflows.session import spark_context
-from featboost_spark.workflows.training import fit_recipe, score_baseline, score_test_rows
 
 
 def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
-    """Returns the content of metrics.json."""
+    """Fit the request's recipe and write its result folder. Returns the content of metrics.json."""
     progress = progress or Progress()
-    with spark_context(request.master) as context:
-        corpora = open_corpora(context, request, progress)
-        with open_output(context, request, corpora) as out:
-            fitting = Fitting(request.recipe, request.seed, progress, out)
-            # Jobs that nothing waits for use the cores that the recipe's small rounds leave idle.
-            aside = ThreadPoolExecutor(2)
-            try:
-                return _run(request, corpora, fitting, out, aside)
-            finally:
-                aside.shutdown(wait=False, cancel_futures=True)
+    with ExitStack() as stack:
+        cluster = stack.enter_context(open_cluster(request.master))
+        corpora = open_corpora(cluster, request, progress)
+        out = stack.enter_context(open_output(cluster, request, corpora))
+        background = stack.enter_context(background_jobs())
+        context, resumed = FitContext(request.seed, progress, out), out.finished_stages()
 
+        documents = read_documents(corpora, request, progress)
+        blocks = documents.blocks
+        repeats = background.submit(find_repeats, blocks)
+        has_baseline = request.recipe.baseline and blocks.target and blocks.counts.rows[TEST]
+        if has_baseline and "baseline" not in resumed:
+            baseline = background.submit(score_baseline, blocks, request.seed)
 
-def _run(
-    request: Request,
-    corpora: Sequence[Corpus],
-    fitting: Fitting,
-    out: OutputDirectory,
-    aside: ThreadPoolExecutor,
-) -> dict[str, Any]:
-    progress = fitting.progress
-    documents = read_documents(corpora, request, progress)
-    blocks, classes = documents.blocks, documents.classes
-    repeats = aside.submit(find_repeats, blocks)
-    compared = request.recipe.baseline and bool(classes and blocks.census.rows[TEST])
-    if compared and not out.finished("baseline"):
-        baseline = aside.submit(score_baseline, blocks, classes, request.seed)
+        fit = fit_recipe(blocks, request.recipe, context)
+        columns = {name: getattr(request.columns, name) for name in ("text", "label", "id")}
+        model = fit.model(request.seed, columns)
+        scores = background.submit(score_test_rows, fit.rows)
+        described = background.submit(writing.feature_table, model.steps, fit.rows.without_test())
 
-    predicted = fit_recipe(blocks, fitting)
-    columns = {name: getattr(request.columns, name) for name in ("text", "label", "id")}
-    pipeline = DistributedPipeline.of(fitting.pipeline, classes, request.seed, columns)
-
-    def write() -> None:
         kept = kept_fields(*(corpus.schema for corpus in corpora))
-        saved = aside.submit(pipeline.save, out.staging / MODEL)
-        long_form = request.recipe.long_form
-        writing.write_feature_tables(predicted, pipeline.steps, kept, long_form, out.staging)
-        saved.result()
+        context.decide("write", partial(_write_results, fit, model, kept, out.staging, background))
+        with progress.stage("write"):
+            features = described.result()
+            write_small_table(features, out.staging / FEATURE_NAMES)
+            writing.write_skipped(documents, out.staging, SKIPPED)
+            metrics: dict[str, Any] = {
+                "features": len(features),
+                "accuracy": None,
+                "macro_f1": None,
+            }
+            metrics |= scores.result()
 
-    scores = aside.submit(score_test_rows, predicted, classes)
-    described = aside.submit(writing.feature_table, pipeline.steps, predicted.pool())
-    fitting.decide("write", write)
-    with progress.stage("write"):
-        features = described.result()
-        write_small_table(features, out.staging / FEATURE_NAMES)
-        writing.write_skipped(documents, out.staging, SKIPPED)
-        metrics = {"features": len(features), "accuracy": None, "macro_f1": None} | scores.result()
-    metrics |= {
-        "baseline": fitting.decide("baseline", lambda: baseline.result()) if compared else None,
-        "documents": documents.survey.accounting() | blocks.census.rows | repeats.result(),
-        "classes": classes,
-        "class_counts": blocks.census.class_counts.tolist(),
-        "input": [note for corpus in corpora for note in corpus.notes],
-        "findings": fitting.findings,
-        "recipe": fitting.recipe.model_dump(mode="json"),
-        "seed": request.seed,
-        "version": __version__,
-        "resumed": fitting.resumed,
-        "seconds": progress.seconds,
-    }
-    with progress.stage("report"):
-        write_report(metrics, features, pipeline.steps, blocks, predicted, out.staging)
-    writing.write_metrics(metrics, out.staging)
-    fitting.release()
-    return metrics
+        metrics |= {
+            "baseline": context.decide("baseline", lambda: baseline.result())
+            if has_baseline
+            else None,
+            "documents": documents.survey.accounting() | blocks.counts.rows | repeats.result(),
+            "classes": blocks.target.classes,
+            "class_counts": blocks.counts.class_counts.tolist(),
+            "input": [note for corpus in corpora for note in corpus.notes],
+            "findings": fit.findings,
+            "recipe": fit.recipe.model_dump(mode="json"),
+            "seed": request.seed,
+            "version": __version__,
+            "resumed": [name for name in progress.seconds if name in resumed],
+            "seconds": progress.seconds,
+        }
+        with progress.stage("report"):
+            write_report(metrics, features, model.steps, blocks, fit.rows, out.staging)
+        writing.write_metrics(metrics, out.staging)
+        return metrics
+
+
+def _write_results(
+    fit: Fit,
+    model: DistributedModel,
+    kept: Sequence[pa.Field],
+    folder: Location,
+    background: ThreadPoolExecutor,
+) -> None:
+    saved = background.submit(model.save, folder / MODEL)
+    writing.write_feature_tables(fit.rows, model.steps, kept, fit.recipe.long_form, folder)
+    saved.result()

@@ -7,51 +7,53 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.kernels.block import Block
-from featboost_spark.kernels.vectors import as_sparse
-from featboost_spark.output import feature_set
-from featboost_spark.output.feature_set import LONG_FORM, PREDICTIONS, SKIPPED_SCHEMA
-from featboost_spark.output.tables import write_tables
-from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.documents import Documents
-from featboost_spark.storage import Location
-from featboost_spark.text.pipeline import CANDIDATES, FEATURES, PREDICTION, TextPipeline
+from featboost_spark.core.block import Block
+from featboost_spark.core.model import CANDIDATES, FEATURES, PREDICTION, Model
+from featboost_spark.core.vectors import as_sparse
+from featboost_spark.engine.blocks import Blocks
+from featboost_spark.engine.parquet import write_tables
+from featboost_spark.io.location import Location
+from featboost_spark.io.results import feature_set
+from featboost_spark.io.results.feature_set import LONG_FORM, PREDICTIONS, SKIPPED_SCHEMA
+from featboost_spark.workflows.documents import Documents
 
 METRICS = "metrics.json"
 
 
 def write_feature_tables(
-    data: Blocks, steps: TextPipeline, kept: Sequence[pa.Field], long_form: bool, folder: Location
+    data: Blocks, steps: Model, kept: Sequence[pa.Field], long_form: bool, folder: Location
 ) -> None:
     present = {PREDICTIONS: PREDICTION in data.columns, CANDIDATES: CANDIDATES in data.columns}
     tables = [
         FEATURES,
         *(name for name, wanted in (present | {LONG_FORM: long_form}).items() if wanted),
     ]
-    names, classes = steps.describe()["name"], steps.classes
-    shared = data.context.broadcast(names.combine_chunks() if long_form else None)
+    names, classes = steps.describe()["name"], steps.target.classes
+    shared = data.cluster.share(names.combine_chunks() if long_form else None)
 
     def parts(block: Block) -> Iterator[tuple[str, str, pa.Table]]:
         for name, table in feature_set.block_tables(block, tables, classes, shared.value):
             yield name, part_name(block), table
 
-    write_tables(data.rdd.flatMap(parts), feature_set.table_schemas(tables, names, kept), folder)
+    write_tables(
+        data.dataset.flat_map(parts), feature_set.table_schemas(tables, names, kept), folder
+    )
 
 
 def part_name(block: Block) -> str:
     return f"{block.number:012}"
 
 
-def feature_table(steps: TextPipeline, pool: Blocks | None = None) -> pa.Table:
-    """Each feature's index, name, kind and statistics; its values' too, given the pool."""
+def feature_table(steps: Model, rows: Blocks | None = None) -> pa.Table:
+    """Each feature's index, name, kind and statistics; its values' too, given the rows."""
     described = steps.describe()
     width = len(described)
     columns = {"index": np.arange(width, dtype=np.int32)}
     columns |= {name: described[name] for name in ("name", "kind", *described.column_names)}
     marked = described["from_labels"] if "from_labels" in columns else pa.nulls(width, pa.bool_())
     columns["from_labels"] = marked.fill_null(False)
-    if pool is not None:
-        present, sums, squares = pool.reduce(_moments) / pool.count()
+    if rows is not None:
+        present, sums, squares = rows.reduce(_moments) / rows.count()
         deviations = np.sqrt(np.maximum(squares - sums**2, 0))
         columns |= {"density": present, "mean": sums, "deviation": deviations}
     return pa.table(columns)
@@ -68,7 +70,7 @@ def _moments(block: Block) -> np.ndarray:
 def write_skipped(documents: Documents, folder: Location, name: str) -> None:
     """List the unreadable rows, if there are any."""
     if documents.survey.skipped:
-        parts = documents.skipped.mapPartitionsWithIndex(
+        parts = documents.skipped.map_partitions(
             lambda partition, tables: (
                 (name, f"{partition:06}-{place:06}", table) for place, table in enumerate(tables)
             )

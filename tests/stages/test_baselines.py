@@ -4,18 +4,20 @@ from scipy import sparse
 from sklearn.metrics import mutual_info_score
 from sklearn.metrics.pairwise import cosine_similarity
 
+from featboost_spark.core.block import TRAIN, UNIT, Block
+from featboost_spark.core.target import Target
+from featboost_spark.engine.blocks import Blocks
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.block import TRAIN, UNIT, Block
-from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.information_gain import InformationGainSelector
-from featboost_spark.stages.inner_product import InnerProductFilling
+from featboost_spark.stages.information_gain.estimator import InformationGainSelector
+from featboost_spark.stages.inner_product.estimator import InnerProductFilling
+from tests.helpers import dataset_of
 
 
 def blocks_of(spark, rows, labels):
     units = np.arange(len(labels), dtype=np.uint64)
     whole = Block(0, TRAIN, {"features": sparse.csr_matrix(rows), "label": labels, UNIT: units})
     blocks = [Block(number, TRAIN, part.columns) for number, part in whole.split(units % 2)]
-    return Blocks(spark.sparkContext.parallelize(blocks, 2), frozenset(whole.columns), 3, 2)
+    return Blocks(dataset_of(spark, blocks, 2), frozenset(whole.columns), Target.numbered(3), 2)
 
 
 def noise(count, width, density):

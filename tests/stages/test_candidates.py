@@ -7,13 +7,13 @@ import pytest
 from pyspark.ml.linalg import Vectors
 from scipy import sparse
 
-from featboost_spark.kernels.block import HASH, ID, KEY, Block
-from featboost_spark.kernels.filling import Filling, compare_rankings
-from featboost_spark.kernels.hashing import bucket, hash_rows
-from featboost_spark.kernels.shard import ROWS, Shard
-from featboost_spark.kernels.similarity import merge_rankings
-from featboost_spark.settings.candidates import FillingSettings
-from featboost_spark.stages.candidates import CandidateFilling
+from featboost_spark.core.block import HASH, ID, KEY, Block
+from featboost_spark.core.hashing import bucket, hash_rows
+from featboost_spark.stages.candidates.estimator import CandidateFilling
+from featboost_spark.stages.candidates.settings import FillingSettings
+from featboost_spark.stages.candidates.shard import ROWS, Shard
+from featboost_spark.stages.candidates.similarity import merge_rankings
+from featboost_spark.stages.candidates.steps import Filling, compare_rankings
 
 
 def random_counts(seed, rows=60, width=14):

@@ -11,12 +11,14 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
+from featboost_spark.core.block import TRAIN, Block
+from featboost_spark.core.target import Target
+from featboost_spark.engine.blocks import Blocks
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.block import TRAIN, Block
-from featboost_spark.recipe import ClassifierName
-from featboost_spark.settings.training import TrainingSettings
-from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.classifiers import CLASSIFIERS, classifier_for
+from featboost_spark.recipes.settings import ClassifierName
+from featboost_spark.stages.classifiers.estimator import CLASSIFIERS, classifier_for
+from featboost_spark.stages.classifiers.settings import TrainingSettings
+from tests.helpers import dataset_of
 
 OWN = ["svm", "crammer-singer", "adaboost", "vsim"]
 TWO_SHARDS = 160_000
@@ -39,8 +41,10 @@ def fit(spark, name, rows, labels, partitions=2, classes=None, **settings):
         for number, part in enumerate(np.array_split(np.arange(len(labels)), 4))
     ]
     blocks[1].columns["features"] = blocks[1]["features"].toarray()
-    rdd = spark.sparkContext.parallelize(blocks[:: 1 if partitions == 2 else -1], partitions)
-    data = Blocks(rdd, frozenset(blocks[0].columns), classes or int(labels.max()) + 1, 4)
+    dataset = dataset_of(spark, blocks[:: 1 if partitions == 2 else -1], partitions)
+    data = Blocks(
+        dataset, frozenset(blocks[0].columns), Target.numbered(classes or int(labels.max()) + 1), 4
+    )
     return classifier_for(name, TrainingSettings(**settings)).fit_blocks(data).step
 
 

@@ -14,8 +14,8 @@ from pyspark.ml.linalg import Vector, Vectors
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
 import featboost_spark as fb
-from featboost_spark.stages.classifiers import CLASSIFIERS
-from featboost_spark.stages.params import Configured
+from featboost_spark.engine.params import Configured
+from featboost_spark.stages.classifiers.estimator import CLASSIFIERS
 from tests.helpers import sample_rows
 
 VECTORS = {"inputCol": "vector", "outputCol": "out"}
@@ -124,7 +124,7 @@ _FRESH_PROCESS = """
 import json, sys
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.sql import SparkSession
-from featboost_spark.workflows.session import start_context
+from featboost_spark.engine.session import start_context
 from tests.stages.test_every_stage import outputs
 
 folder = sys.argv[1]
@@ -188,4 +188,7 @@ def test_featboost_predicts_labels_and_feeds_mllib(messages, tmp_path):
 
 def test_numeric_labels_give_predictions_that_evaluators_take(frame, fitted):
     predicted = fitted(STAGES[-1])[0].transform(frame)
-    assert 0.3 < MulticlassClassificationEvaluator(metricName="accuracy").evaluate(predicted) <= 1
+    right = np.mean([row.prediction == row.label for row in predicted.collect()])
+    assert (
+        MulticlassClassificationEvaluator(metricName="accuracy").evaluate(predicted) == right > 0.6
+    )

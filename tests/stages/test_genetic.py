@@ -5,14 +5,16 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
+from featboost_spark.core.block import LABEL, TRAIN, UNIT, Block
+from featboost_spark.core.target import Target
+from featboost_spark.engine.blocks import Blocks
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.block import LABEL, TRAIN, UNIT, Block
-from featboost_spark.kernels.estimator_fitness import Judge
-from featboost_spark.kernels.hashing import fold_numbers
-from featboost_spark.settings.genetic import GeneticSettings
-from featboost_spark.stages import fitness
-from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.genetic import GeneticSelector, GeneticSelectorModel
+from featboost_spark.stages.genetic import fitness
+from featboost_spark.stages.genetic.estimator import GeneticSelector, GeneticSelectorModel
+from featboost_spark.stages.genetic.estimator_fitness import FitnessEvaluator
+from featboost_spark.stages.genetic.settings import GeneticSettings
+from featboost_spark.validation.folds import Folds
+from tests.helpers import dataset_of
 
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.normal(size=(280, 20))
@@ -25,11 +27,11 @@ QUICK = {"population": 6, "generations": 2, "folds": 3}
 def blocks_of(spark, partitions=2, whole=WHOLE):
     parts = whole.split(np.arange(len(whole)) // 40)
     blocks = [Block(number, TRAIN, part.columns) for number, part in parts]
-    return Blocks(spark.sparkContext.parallelize(blocks, partitions), frozenset(), 2, 7)
+    return Blocks(dataset_of(spark, blocks, partitions), frozenset(), Target.numbered(2), 7)
 
 
 def score(estimator, model, targets, scoring):
-    folds = PredefinedSplit(fold_numbers(WHOLE[UNIT], 3))
+    folds = PredefinedSplit(Folds(3).numbers(WHOLE))
     rows = ROWS[:, model.selectedFeatures]
     return cross_val_score(estimator, rows, targets, cv=folds, scoring=scoring).mean()
 
@@ -70,7 +72,7 @@ def test_an_estimator_object_is_the_fitness_and_is_not_needed_to_load(spark, tmp
 
 def test_a_named_regressor_of_one_output_is_fitted_to_each_class():
     settings = GeneticSettings(estimator="sklearn.svm.LinearSVR", estimator_params={"C": 0.1})
-    judge = Judge.of(settings, 5)
+    judge = FitnessEvaluator.of(settings, 5)
     assert judge.estimator.fit(ROWS, np.eye(2)[LABELS]).predict(ROWS).shape == (280, 2)
     assert (judge.estimator.estimator.C, judge.estimator.estimator.random_state) == (0.1, 5)
 
@@ -86,7 +88,7 @@ def test_a_named_regressor_of_one_output_is_fitted_to_each_class():
 )
 def test_an_unusable_estimator_is_refused(options, cause):
     with pytest.raises(FeatBoostError, match=cause):
-        Judge.of(GeneticSettings(**options), 0)
+        FitnessEvaluator.of(GeneticSettings(**options), 0)
 
 
 def test_data_past_the_limits_is_refused(spark):

@@ -5,11 +5,14 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler, normalize
 
+from featboost_spark.core.block import TEST, UNLABELLED, Block
+from featboost_spark.core.target import Target
+from featboost_spark.engine.blocks import Blocks
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.block import TEST, UNLABELLED, Block
-from featboost_spark.stages import pca
-from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.pca import PrincipalComponents
+from featboost_spark.stages.pca import distributed
+from featboost_spark.stages.pca import estimator as pca
+from featboost_spark.stages.pca.estimator import PrincipalComponents
+from tests.helpers import dataset_of
 
 
 def like_text(rows, width):
@@ -22,8 +25,8 @@ def like_text(rows, width):
 def blocks_of(spark, matrix, partitions=2, extra=()):
     parts = np.array_split(np.arange(matrix.shape[0]), 7)
     blocks = [Block(n, UNLABELLED, {"features": matrix[rows]}) for n, rows in enumerate(parts)]
-    rdd = spark.sparkContext.parallelize([*blocks, *extra], partitions)
-    return Blocks(rdd, frozenset(["features"]), 0, 8)
+    dataset = dataset_of(spark, [*blocks, *extra], partitions)
+    return Blocks(dataset, frozenset(["features"]), Target(), 8)
 
 
 def test_mixed_dense_and_sparse_rows_get_scikit_learns_scores(spark):
@@ -65,7 +68,7 @@ def test_captures_the_exact_solvers_variance(spark, rows, options):
 
 @pytest.mark.parametrize("slab_values", [2000, 10**6])
 def test_partitioning_and_test_rows_change_nothing(spark, slab_values, monkeypatch):
-    monkeypatch.setattr(pca, "_REDUCER_BYTES", 150_000)
+    monkeypatch.setattr(distributed, "_REDUCER_BYTES", 150_000)
     matrix = like_text(300, 1100)
     stage = PrincipalComponents(components=5, passes=0, slabValues=slab_values)
     one = stage.fit_blocks(blocks_of(spark, matrix, 1))

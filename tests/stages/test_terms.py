@@ -5,8 +5,8 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.stages.terms import EntityVectorizer, TermVectorizer
-from featboost_spark.stages.tokens import WordTokenizer
+from featboost_spark.stages.terms.estimator import EntityVectorizer, TermVectorizer
+from featboost_spark.stages.tokens.estimator import WordTokenizer
 
 WORDS = ["the", "tram", "Naïve", "straße", "поезд", "x", "late", "42", "again", "bins", "running"]
 

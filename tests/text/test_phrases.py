@@ -7,7 +7,8 @@ import pyarrow as pa
 import pytest
 
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.text.phrases import MOST_WORDS, PhraseModel, extract_phrases, shipped_weights
+from featboost_spark.text.phrase_model import PhraseModel, shipped_weights
+from featboost_spark.text.phrases import MOST_WORDS, extract_phrases
 
 PAPER = (
     "This paper describes our attempt to unify entity extraction and collaborative filtering "

@@ -2,7 +2,7 @@ import pyarrow as pa
 import pytest
 
 from featboost_spark.cli import main
-from featboost_spark.stages.tokens import PhraseExtractor
+from featboost_spark.stages.tokens.estimator import PhraseExtractor
 
 SENTENCES = [
     "The DT B-NP\nbus NN I-NP\nstops VBZ O\nat IN O\nthe DT B-NP\nold JJ I-NP\n"

@@ -9,9 +9,10 @@ from nltk.chunk import ChunkScore, conlltags2tree
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.text import chunker, tagger
 from featboost_spark.text.forms import word_forms
-from featboost_spark.text.phrases import PhraseModel, extract_phrases, shipped_weights
+from featboost_spark.text.phrase_model import PhraseModel, shipped_weights
+from featboost_spark.text.phrase_training import evaluate, train_phrase_model
+from featboost_spark.text.phrases import extract_phrases
 from featboost_spark.text.tagger_training import encode_rules, learn_rules, nltk_sentences
-from featboost_spark.text.training import evaluate, train_phrase_model
 from featboost_spark.text.treebanks import as_stream, read_sentences
 
 CONLLU = (

@@ -6,7 +6,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 import featboost_spark
-from featboost_spark.recipe import load_recipe
+from featboost_spark.recipes.loading import load_recipe
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.run import run
 

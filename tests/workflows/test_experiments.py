@@ -6,12 +6,11 @@ import pyarrow.csv as pv
 import pyarrow.parquet as pq
 import pytest
 
+from featboost_spark.core.progress import Progress
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.recipe import load_recipe
-from featboost_spark.workflows import threshold
+from featboost_spark.recipes.entity_cf import threshold
+from featboost_spark.recipes.loading import load_recipe, load_with_shared
 from featboost_spark.workflows.experiments import run_experiment
-from featboost_spark.workflows.experiments.study import recipe_under
-from featboost_spark.workflows.progress import Progress
 from featboost_spark.workflows.request import Request
 
 MESSAGES = Path(__file__).parents[2] / "examples" / "messages.csv"
@@ -23,9 +22,9 @@ def run(name, folder, relabel=lambda labels: labels, settings=None, **options):
     table = table.filter(np.array(table["label"].to_pylist()) != "")
     labels = relabel(table["label"].to_pylist())
     pq.write_table(pa.table({"text": table["text"], "label": labels}), folder / "in.parquet")
-    recipe = load_recipe("tf-idf", settings)
+    recipe = load_with_shared("tf-idf", settings or {})
     request = Request(str(folder / "in.parquet"), str(folder / "out"), recipe=recipe)
-    page = run_experiment(name, request, Progress(), **options)
+    page = run_experiment(name, request, Progress(), settings=settings, **options)
     assert (folder / "out" / "results.md").read_text(encoding="utf-8") == page
     return page, lambda table: pq.read_table(folder / "out" / f"{table}.parquet").to_pandas()
 
@@ -76,6 +75,9 @@ def test_a_plan_that_cannot_work_is_refused(spark, tmp_path, name, options, mess
     assert not (tmp_path / "out").exists()
 
 
-def test_only_the_users_settings_reach_other_recipes():
-    request = Request("in", "out", recipe=load_recipe("pca-ga", {"training.cost": 3}))
-    assert recipe_under(request, "tf-idf") == load_recipe("tf-idf", {"training.cost": 3})
+def test_a_setting_reaches_the_recipes_that_have_it():
+    shared = {"training.cost": 3, "pca.components": 5}
+    assert load_with_shared("tf-idf", shared) == load_recipe("tf-idf", {"training.cost": 3})
+    assert load_with_shared("pca-ga", shared).pca.components == 5
+    with pytest.raises(FeatBoostError, match="not a setting"):
+        load_with_shared("tf-idf", {"pca.component": 5})

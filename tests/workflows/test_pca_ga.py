@@ -6,13 +6,14 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from featboost_spark.corpus.columns import Columns
-from featboost_spark.corpus.reader import read_corpus
-from featboost_spark.kernels.steps import describe_column
-from featboost_spark.recipe import load_recipe
-from featboost_spark.stages.documents import load_documents
-from featboost_spark.workflows.fitting import Fitting
-from featboost_spark.workflows.recipes import build_features
+from featboost_spark.core.step import describe_column
+from featboost_spark.engine.cluster import Cluster
+from featboost_spark.engine.reading.corpus import read_corpus
+from featboost_spark.io.columns import Columns
+from featboost_spark.recipes.building import build_features
+from featboost_spark.recipes.context import FitContext
+from featboost_spark.recipes.loading import load_recipe
+from featboost_spark.workflows.documents import load_documents
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,11 +25,14 @@ def build(spark, tmp_path):
     def built(labels, source="pca-ga", **overrides):
         columns = {"text": messages["text"]} | ({"label": labels(messages)} if labels else {})
         pq.write_table(pa.table(columns), tmp_path / "input.parquet")
-        corpus = read_corpus(spark.sparkContext, str(tmp_path / "input.parquet"), Columns())
-        fitting = Fitting(load_recipe(source, overrides))
-        features = build_features(load_documents(corpus).blocks, fitting).collect("features")
-        described = describe_column([stage.link() for stage in fitting.pipeline], "features")
-        return features["features"], described, fitting.findings
+        corpus = read_corpus(
+            Cluster(spark.sparkContext), str(tmp_path / "input.parquet"), Columns()
+        )
+        recipe = load_recipe(source, overrides)
+        fitted = build_features(load_documents(corpus).blocks, recipe, FitContext())
+        features = fitted.rows.collect("features")
+        described = describe_column([stage.link() for stage in fitted.stages], "features")
+        return features["features"], described, fitted.findings
 
     return built
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from featboost_spark import FeatBoostError, FeatBoostModel, load
-from featboost_spark.stages.terms import TermVectorizer
+from featboost_spark.core.progress import Progress
+from featboost_spark.stages.terms.estimator import TermVectorizer
 from featboost_spark.workflows import new_documents, writing
-from featboost_spark.workflows.progress import Progress
 from tests.helpers import SAMPLE, features_by_id, request_for, run_on, sample_rows, save, table
 
 pytestmark = pytest.mark.usefixtures("spark")

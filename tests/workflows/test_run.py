@@ -1,3 +1,4 @@
+import json
 import random
 import shutil
 
@@ -8,9 +9,10 @@ from sklearn.metrics import accuracy_score, f1_score
 
 import featboost_spark
 from featboost_spark import FeatBoostError
-from featboost_spark.stages import arranging
+from featboost_spark.core.progress import Progress
+from featboost_spark.engine import arranging
+from featboost_spark.engine.cluster import Cluster
 from featboost_spark.workflows import new_documents
-from featboost_spark.workflows.progress import Progress
 from tests.helpers import features_by_id, request_for, run_on, sample_rows, save, table
 from tests.viewfs import mount
 
@@ -70,17 +72,35 @@ def test_the_long_form_holds_the_same_values(finished):
     np.testing.assert_array_equal(rebuilt, matrix)
 
 
-def test_order_files_partitions_and_test_labels_change_nothing(finished, tmp_path, monkeypatch):
+def test_order_files_partitions_and_test_rows_change_nothing(finished, tmp_path, monkeypatch):
     recipe, folder, _ = finished
-    labels = random.Random(0).sample([row["label"] for row in TEST], len(TEST))
-    relabelled = [row | {"label": label} for row, label in zip(TEST, labels, strict=True)]
-    train, test = save(TRAIN[::-1], tmp_path / "train", 7), save(relabelled, tmp_path / "test", 2)
-    monkeypatch.setattr(arranging, "partitions_for", lambda *_: 3)
+    chance = random.Random(0)
+    others = [
+        {
+            "id": f"new{at}",
+            "text": f"zebra quartz {row['text'][::-1]}",
+            "label": chance.choice(TEST)["label"],
+        }
+        for at, row in enumerate(TEST[:45])
+    ]
+    train, test = save(TRAIN[::-1], tmp_path / "train", 7), save(others, tmp_path / "test", 2)
+    monkeypatch.setattr(Cluster, "partitions_for", lambda *_: 3)
     run_on(train, tmp_path / "run", recipe, test=test)
+    before, after = (features_by_id(path / "run", "train")[1] for path in (folder, tmp_path))
+    np.testing.assert_allclose(after, before, atol=1e-6)
+    before, after = (featboost_spark.load(path / "run") for path in (folder, tmp_path))
+    texts = [row["text"] for row in ROWS + others]
+    assert after.feature_names == before.feature_names
+    np.testing.assert_allclose(after.scores(texts), before.scores(texts), atol=1e-6)
+
+
+def test_the_recorded_recipe_gives_the_same_result_again(finished, tmp_path):
+    _, folder, metrics = finished
+    recorded = str(folder / "run" / "metrics.json")
+    again = run_on(folder / "train", tmp_path / "run", recorded, test=folder / "test")
+    assert (again["recipe"], again["accuracy"]) == (metrics["recipe"], metrics["accuracy"])
     before, after = (features_by_id(path / "run")[1] for path in (folder, tmp_path))
     np.testing.assert_allclose(after, before, atol=1e-6)
-    before, after = (table(path / "run" / "predictions") for path in (folder, tmp_path))
-    assert after.prediction.equals(before.prediction)
 
 
 def test_new_documents_get_the_values_of_the_test_rows(finished, tmp_path):
@@ -125,7 +145,7 @@ def test_a_damaged_or_newer_model_is_refused(finished, tmp_path):
             featboost_spark.load(run)
         part.write_bytes(whole)
     manifest = run / "model" / "model.json"
-    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 99'))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     with pytest.raises(FeatBoostError, match="Upgrade"):
         featboost_spark.load(run)
 

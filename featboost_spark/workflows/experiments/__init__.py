@@ -1,19 +1,21 @@
 """`featboost experiment`: the papers' comparisons, on any labelled corpus."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
+from featboost_spark.core.progress import Progress
+from featboost_spark.engine.session import open_cluster
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.output.feature_set import SKIPPED
-from featboost_spark.output.results import Results
+from featboost_spark.io.results.feature_set import SKIPPED
+from featboost_spark.recipes.loading import load_recipe
 from featboost_spark.workflows.experiments.compare import compare
+from featboost_spark.workflows.experiments.results import Results
 from featboost_spark.workflows.experiments.selection import selection
 from featboost_spark.workflows.experiments.spaces import spaces
-from featboost_spark.workflows.experiments.study import Study, recipe_under
+from featboost_spark.workflows.experiments.study import Study
 from featboost_spark.workflows.inputs import open_corpora, open_output, read_documents
-from featboost_spark.workflows.progress import Progress
 from featboost_spark.workflows.request import Request
-from featboost_spark.workflows.session import spark_context
 from featboost_spark.workflows.writing import write_skipped
 
 EXPERIMENTS = {"compare": compare, "spaces": spaces, "selection": selection}
@@ -28,21 +30,22 @@ def run_experiment(
     sizes: Sequence[int] = (),
     folds: int = 0,
     recipes: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
 ) -> str:
-    """Writes Parquet, plots and results.md, and returns that Markdown."""
+    """Writes Parquet, plots and results.md, and returns that Markdown.
+
+    Each of `settings`, under its dotted key, applies to every compared recipe that has it.
+    """
     _check(name, request, sizes, folds, recipes)
     if folds:  # Every labelled row takes its turn as a test row.
         request = replace(request, recipe=request.recipe.model_copy(update={"test_share": 0.0}))
-    with spark_context(request.master) as context:
-        corpora = open_corpora(context, request, progress)
-        with open_output(context, request) as out:
+    with open_cluster(request.master) as cluster:
+        corpora = open_corpora(cluster, request, progress)
+        with open_output(cluster, request) as out:
             documents = read_documents(corpora, request, progress)
-            study = Study(documents, request, progress, sizes, folds, recipes)
+            study = Study(documents, request, progress, sizes, folds, recipes, settings or {})
             results = Results(out.staging, f"Experiment: {name}")
-            try:
-                EXPERIMENTS[name](study, results)
-            finally:
-                study.release()
+            EXPERIMENTS[name](study, results)
             write_skipped(documents, out.staging, SKIPPED)
             if documents.survey.skipped:
                 results.say(f"Some rows could not be read. `{SKIPPED}/` lists them.")
@@ -65,5 +68,5 @@ def _check(
     if name == "spaces" and (folds or recipes):
         raise FeatBoostError("The spaces experiment takes neither --folds nor --recipe.")
     for source in recipes:
-        if recipe_under(request, source).recipe != "pca-ga" and name == "selection":
+        if load_recipe(source).recipe != "pca-ga" and name == "selection":
             raise FeatBoostError(f"The selection experiment takes pca-ga recipes, not {source!r}.")

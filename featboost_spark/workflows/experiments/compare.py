@@ -1,22 +1,23 @@
 """Feature spaces and classifiers by corpus size: the first paper's Table 2 and Figure 6."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from featboost_spark.kernels.block import TEST
-from featboost_spark.output import plots
-from featboost_spark.output.results import Results, grouped, percent, whole
-from featboost_spark.recipe import Recipe
-from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.classifiers import classifier_for
-from featboost_spark.text.pipeline import FEATURES
-from featboost_spark.transport import cores
+from featboost_spark.core.model import FEATURES
+from featboost_spark.core.settings import changed
+from featboost_spark.engine.blocks import Blocks
+from featboost_spark.recipes.building import build_features
+from featboost_spark.recipes.context import FitContext, FittedFeatures
+from featboost_spark.recipes.entity_cf.build import entity_vectorizer
+from featboost_spark.recipes.entity_cf.settings import EntityCfRecipe
+from featboost_spark.recipes.settings import ClassifierName, Recipe
+from featboost_spark.workflows.background import background_jobs
+from featboost_spark.workflows.experiments import plots
+from featboost_spark.workflows.experiments.results import Results, grouped, percent, whole
 from featboost_spark.workflows.experiments.study import BY_SIZE, Study, gain_selector, recipe_names
-from featboost_spark.workflows.fitting import Fitting
-from featboost_spark.workflows.recipes import build_features
-from featboost_spark.workflows.recipes.entity_cf import entity_vectorizer
+from featboost_spark.workflows.fitting import fit_classifier
 
 MEASURES = {
     "precision": "Precision",
@@ -24,15 +25,17 @@ MEASURES = {
     "micro_f": "Micro-F",
     "macro_f": "Macro-F",
 }
-_SVM, _BOOST = "crammer-singer", "adaboost"  # The paper's two.
+# The paper's two classifiers.
+_SVM: ClassifierName = "crammer-singer"
+_BOOST: ClassifierName = "adaboost"
 
 
 class Space(NamedTuple):
     """One way to make features, and the methods that use it, each with its classifier."""
 
     recipe: Recipe
-    build: Callable[[Blocks, Fitting], Blocks]
-    methods: dict[str, str]
+    build: Callable[[Blocks, Any, FitContext], FittedFeatures]
+    methods: dict[str, ClassifierName]
 
 
 def compare(study: Study, results: Results) -> None:
@@ -40,13 +43,10 @@ def compare(study: Study, results: Results) -> None:
     for space in spaces:
         study.prepared(space.recipe)
     # Both of the paper's classifiers train in one task, so several spaces share the cores.
-    workers = ThreadPoolExecutor(min(cores(study.documents.blocks.context), 4))
-    try:
+    with background_jobs(min(study.documents.blocks.cluster.cores, 4)) as workers:
         for trial in study.trials(study.sizes(halvings=3)):
             for scored in workers.map(partial(_score_space, study, trial), spaces):
                 rows += scored
-    finally:
-        workers.shutdown(wait=False, cancel_futures=True)
     results.store("scores", rows)
 
     results.say(
@@ -79,26 +79,27 @@ def _spaces(study: Study) -> list[Space]:
     return spaces
 
 
-def _unfilled(phrases: Blocks, fitting: Fitting) -> Blocks:
-    vectorizer = entity_vectorizer(fitting.recipe).setParams(outputCol=FEATURES)
-    return fitting.fit("entities", vectorizer, phrases).apply(phrases).drop("phrases")
+def _unfilled(phrases: Blocks, recipe: EntityCfRecipe, context: FitContext) -> FittedFeatures:
+    vectorizer = entity_vectorizer(recipe).setParams(outputCol=FEATURES)
+    entities = context.fit("entities", vectorizer, phrases)
+    return FittedFeatures([entities], entities.apply(phrases).drop("phrases").compute(), recipe)
 
 
-def _by_gain(tokens: Blocks, fitting: Fitting) -> Blocks:
-    words = fitting.keep("words", build_features(tokens, fitting))
-    return fitting.fit("selection", gain_selector(fitting.recipe), words).apply(words)
+def _by_gain(tokens: Blocks, recipe: Recipe, context: FitContext) -> FittedFeatures:
+    words = build_features(tokens, recipe, context)
+    selection = context.fit("selection", gain_selector(recipe), words.rows)
+    return FittedFeatures([*words.stages, selection], selection.apply(words.rows).compute(), recipe)
 
 
 def _score_space(study: Study, trial: dict[str, int], space: Space) -> list[dict[str, Any]]:
     """All that is learned is learned here, from this fold's training rows."""
-    documents = study.split(study.prepared(space.recipe), trial["size"], trial["fold"])
-    fitting, rows = Fitting(space.recipe, study.request.seed), []
-    try:
-        features = fitting.keep(FEATURES, space.build(documents, fitting))
+    rows = []
+    with study.split(study.prepared(space.recipe), trial["size"], trial["fold"]).scoped() as split:
+        features = space.build(split, space.recipe, study.context)
         for method, name in space.methods.items():
-            model = study.fit(classifier_for(name, fitting.recipe.training), features)
-            described = {"method": method, "classifier": name, "features": model.step.width}
-            rows.append(trial | described | study.score(model.apply(features.of(TEST))))
-    finally:
-        fitting.release()
+            recipe = changed(features.recipe, {"classifier": name})
+            fit = fit_classifier(replace(features, recipe=recipe), study.context)
+            width = len(fit.model(study.request.seed, {}).steps.describe())
+            described = {"method": method, "classifier": name, "features": width}
+            rows.append(trial | described | study.score(fit.rows))
     return rows

@@ -7,17 +7,16 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from featboost_spark.kernels.block import HASH, LABEL, TRAIN, Block, stack_blocks
-from featboost_spark.kernels.hashing import draw
-from featboost_spark.kernels.information_gain import class_presence
-from featboost_spark.kernels.vectors import Matrix, as_dense
-from featboost_spark.output import plots
-from featboost_spark.output.results import Results, percent
-from featboost_spark.stages.blocks import Blocks, add_each
-from featboost_spark.stages.candidates import CandidateFilling
-from featboost_spark.stages.inner_product import MAX_CELLS, InnerProductFilling
+from featboost_spark.core.block import HASH, LABEL, TRAIN, Block, stack_blocks
+from featboost_spark.core.hashing import draw
+from featboost_spark.core.vectors import Matrix, as_dense, class_presence
+from featboost_spark.engine.blocks import Blocks, add_each
+from featboost_spark.recipes.entity_cf.build import entity_vectorizer
+from featboost_spark.stages.candidates.estimator import CandidateFilling
+from featboost_spark.stages.inner_product.estimator import MAX_CELLS, InnerProductFilling
+from featboost_spark.workflows.experiments import plots
+from featboost_spark.workflows.experiments.results import Results, percent
 from featboost_spark.workflows.experiments.study import Study
-from featboost_spark.workflows.recipes.entity_cf import entity_vectorizer
 
 MOST_DOCUMENTS = 8000  # I-CF is quadratic.
 POINTS_A_CLASS = 200
@@ -26,13 +25,17 @@ _ENTITIES, _FILLED = "entities", "filled"
 
 def describe_filling(study: Study, size: int, results: Results) -> None:
     recipe = study.recipe("entity-cf")
-    pool = study.sample(study.prepared(recipe), size).pool().sample(MOST_DOCUMENTS, "study filling")
+    sample = (
+        study.sample(study.prepared(recipe), size)
+        .without_test()
+        .sample(MOST_DOCUMENTS, "study filling")
+    )
     vectorizer = entity_vectorizer(recipe)
     vectorizer.setParams(
-        maxFeatures=min(vectorizer.settings.max_features, MAX_CELLS // pool.count())
+        maxFeatures=min(vectorizer.settings.max_features, MAX_CELLS // sample.count())
     )
-    vocabulary = study.fit(vectorizer, pool)
-    entities = vocabulary.apply(pool).drop("phrases").compute()
+    vocabulary = study.fit(vectorizer, sample)
+    entities = vocabulary.apply(sample).drop("phrases").compute()
     labelled = entities.of(TRAIN)
     columns: dict[str, Any] = {"inputCol": _ENTITIES, "outputCol": _FILLED}
     spaces = {
@@ -40,7 +43,7 @@ def describe_filling(study: Study, size: int, results: Results) -> None:
         "I-CF": study.fit(InnerProductFilling(**columns), entities).apply(labelled),
         "A-CF": study.fit(CandidateFilling(recipe.candidates, **columns), entities).apply(labelled),
     }
-    counts = pool.census.class_counts
+    counts = sample.counts.class_counts
     ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     shares = np.zeros(len(counts))
     shares[ranked[:2]] = POINTS_A_CLASS / counts[ranked[:2]]
@@ -49,13 +52,17 @@ def describe_filling(study: Study, size: int, results: Results) -> None:
 
     results.heading("Features in each class")
     results.say(
-        f"Of the {vocabulary.findings['kept']:,} entities in {pool.count():,} documents, those "
+        f"Of the {vocabulary.findings['kept']:,} entities in {sample.count():,} documents, those "
         "that have a value in some document of the class."
     )
-    labels = [study.documents.classes[index] for index in ranked]
+    labels = [study.documents.blocks.target.classes[index] for index in ranked]
     presence = {name: found[ranked] for name, (found, _) in surveys.items()}
     _features_by_class(labels, counts[ranked], presence, results)
-    _two_classes(study.documents.classes, {n: rows for n, (_, rows) in surveys.items()}, results)
+    _two_classes(
+        study.documents.blocks.target.classes,
+        {n: rows for n, (_, rows) in surveys.items()},
+        results,
+    )
 
 
 def _survey(space: Blocks, shares: np.ndarray) -> tuple[sparse.csr_matrix, Block]:

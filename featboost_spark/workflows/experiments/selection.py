@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from featboost_spark.kernels.block import TEST
-from featboost_spark.output import plots
-from featboost_spark.output.results import Results, grouped, percent, whole
-from featboost_spark.recipe import Recipe
-from featboost_spark.stages.blocks import Blocks
-from featboost_spark.stages.classifiers import classifier_for
+from featboost_spark.core.block import TEST
+from featboost_spark.engine.blocks import Blocks
+from featboost_spark.recipes.pca_ga.build import fit_all_components, genetic_selector
+from featboost_spark.recipes.pca_ga.settings import PcaGaRecipe
+from featboost_spark.stages.classifiers.estimator import classifier_for
+from featboost_spark.workflows.experiments import plots
+from featboost_spark.workflows.experiments.results import Results, grouped, percent, whole
 from featboost_spark.workflows.experiments.study import Study, recipe_names
-from featboost_spark.workflows.fitting import Fitting
-from featboost_spark.workflows.recipes.pca_ga import fit_components, genetic_selector
 
 _SHARES = {
     "variance_share": "Variance (%)",
@@ -65,16 +64,15 @@ def selection(study: Study, results: Results) -> None:
 
 
 def _select(
-    study: Study, recipe: Recipe, documents: Blocks
+    study: Study, recipe: PcaGaRecipe, documents: Blocks
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     def accuracy(features: Blocks) -> float:
         model = study.fit(classifier_for(recipe.classifier, recipe.training), features)
         return study.score(model.apply(features.of(TEST)))["micro_f"]
 
-    fitting = Fitting(recipe, study.request.seed)
-    try:
-        terms, pca = fit_components(documents, fitting)
-        components = fitting.keep("components", pca.apply(terms).drop("terms"))
+    with documents.scoped() as documents:
+        _, terms, pca, _ = fit_all_components(documents, recipe, study.context)
+        components = pca.apply(terms).drop("terms").compute()
         search = genetic_selector(recipe).setParams(outputCol="features")
         selector = study.fit(search, components)
         found = selector.findings
@@ -88,7 +86,5 @@ def _select(
             "accuracy_all": accuracy(components),
             "accuracy_kept": accuracy(selector.apply(components)),
         }
-    finally:
-        fitting.release()
     renamed = {"size": "kept"}  # Here, size is that of the corpus.
     return figures, [{renamed.get(k, k): v for k, v in row.items()} for row in found["history"]]

@@ -2,17 +2,16 @@
 
 from typing import Any
 
+from featboost_spark.core.block import TRAIN
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.kernels.block import TRAIN
-from featboost_spark.output import plots
-from featboost_spark.output.results import Results, percent
-from featboost_spark.stages.terms import count_terms
+from featboost_spark.recipes.building import build_features
+from featboost_spark.recipes.entity_cf.build import entity_vectorizer
+from featboost_spark.recipes.entity_cf.threshold import FOLDS, best_threshold, try_thresholds
+from featboost_spark.stages.terms.counting import count_terms
+from featboost_spark.workflows.experiments import plots
 from featboost_spark.workflows.experiments.filled import describe_filling
+from featboost_spark.workflows.experiments.results import Results, percent
 from featboost_spark.workflows.experiments.study import BY_SIZE, Study, gain_selector
-from featboost_spark.workflows.fitting import Fitting
-from featboost_spark.workflows.recipes import build_features
-from featboost_spark.workflows.recipes.entity_cf import entity_vectorizer
-from featboost_spark.workflows.threshold import FOLDS, best_threshold, try_thresholds
 
 
 def spaces(study: Study, results: Results) -> None:
@@ -28,8 +27,10 @@ def spaces(study: Study, results: Results) -> None:
 
 
 def _class_sizes(study: Study, results: Results) -> None:
-    counts = study.documents.blocks.census.class_counts.tolist()
-    ranked = sorted(zip(study.documents.classes, counts, strict=True), key=lambda pair: -pair[1])
+    counts = study.documents.blocks.counts.class_counts.tolist()
+    ranked = sorted(
+        zip(study.documents.blocks.target.classes, counts, strict=True), key=lambda pair: -pair[1]
+    )
     results.store("class_sizes", [{"label": label, "documents": count} for label, count in ranked])
     results.heading("Class sizes")
     results.table(["Class", "Training documents"], ranked)
@@ -64,11 +65,15 @@ def _feature_counts(study: Study, sizes: list[int], results: Results) -> None:
 
 def _count_features(study: Study, size: int) -> dict[str, int]:
     words, entities = study.recipe("tf-idf"), study.recipe("entity-cf")
-    tokens, phrases = (study.sample(study.prepared(r), size).pool() for r in (words, entities))
-    if not tokens.census.rows[TRAIN]:
+    tokens, phrases = (
+        study.sample(study.prepared(r), size).without_test() for r in (words, entities)
+    )
+    if not tokens.counts.rows[TRAIN]:
         raise FeatBoostError(f"A sample of {size:,} has no training row. Use a larger --size.")
-    fitting, vectorizer = Fitting(words, study.request.seed), entity_vectorizer(entities)
-    selected = study.fit(gain_selector(words), build_features(tokens, fitting)).findings
+    vectorizer = entity_vectorizer(entities)
+    selected = study.fit(
+        gain_selector(words), build_features(tokens, words, study.context).rows
+    ).findings
     found: dict[str, Any] = study.fit(vectorizer, phrases).findings
     limited = words.terms.model_copy(update={"min_df": entities.entities.min_df})
     return {
@@ -88,9 +93,9 @@ def _thresholds(study: Study, size: int, results: Results) -> None:
     results.store("thresholds", [row | {"chosen": row["threshold"] == chosen} for row in trials])
     results.heading("The threshold ξ")
     results.say(
-        f"{FOLDS}-fold cross-validation within the training rows picks ξ = {chosen}. MAE is on "
-        "hidden values of present features. Purity is the share of candidates in the document's "
-        "own class."
+        f"{FOLDS.count}-fold cross-validation within the training rows picks ξ = {chosen}. MAE "
+        "is on hidden values of present features. Purity is the share of candidates in the "
+        "document's own class."
     )
     results.table(
         ["ξ", "Candidates a document", "MAE", "Purity (%)", "Accuracy (%)"],

@@ -1,0 +1,105 @@
+"""What the command line shows: progress by stage, then a short summary."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from featboost_spark.core.progress import Progress
+from featboost_spark.errors import FeatBoostError
+
+_SHOWN = 5
+_CHECKING = ("start Spark", "load", "read")
+
+
+def printable(text: str) -> str:
+    """Users' text, without the characters that a terminal would act on."""
+    return "".join(c if c.isprintable() or c == "\n" else "\N{REPLACEMENT CHARACTER}" for c in text)
+
+
+class TerminalProgress(Progress):
+    """Lines wait until the input has passed its checks, so that a refusal stands alone."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        self._waiting: list[str] = []
+        self._last = ""
+
+    @contextmanager
+    def showing(self, name: str) -> Iterator[None]:
+        if name != self._last:  # A stage that is entered twice in a row gets one line.
+            self._end_stage()
+        self._last = name
+        self._flush()
+        with self._console.status(Text(name)):
+            yield
+
+    def note(self, message: str) -> None:
+        self._waiting.append(message)
+        self._flush()
+
+    def finish(self) -> None:
+        self._end_stage()
+        self._flush()
+
+    def _end_stage(self) -> None:
+        if self._last:
+            self._waiting.append(f"  {self._last:<22}{self.seconds[self._last]:7.1f} s")
+        self._last = ""
+
+    def _flush(self) -> None:
+        while self._waiting and self._last not in _CHECKING:
+            self._console.print(printable(self._waiting.pop(0)))
+
+
+def summary(metrics: dict[str, Any], out: str) -> str:
+    documents = metrics["documents"]
+    splits = [f"{documents[s]:,} {s}" for s in ("train", "test", "unlabelled") if documents.get(s)]
+    lines = [f"Documents  {documents['read']:,}" + (f" ({', '.join(splits)})" if splits else "")]
+    if classes := metrics.get("classes"):
+        lines[0] += f" in {len(classes):,} classes"
+    if "features" in metrics:
+        lines.append(f"Result     {_figures(metrics)}")
+    if "accuracy" in (metrics.get("baseline") or {}):
+        lines.append(f"TF-IDF     {_figures(metrics['baseline'])}")
+    return printable("\n".join([*lines, *_warnings(metrics), f"Wrote      {out}"]))
+
+
+def _figures(scores: dict[str, Any]) -> str:
+    width = f"{scores['features']:,} features"
+    if scores.get("accuracy") is None:
+        return width
+    return f"{width}, accuracy {scores['accuracy']:.1%}, macro-F1 {scores['macro_f1']:.1%}"
+
+
+def _warnings(metrics: dict[str, Any]) -> Iterator[str]:
+    documents = metrics["documents"]
+    for reason, rows in documents["skipped"].items():
+        yield f"Skipped    {rows:,}: {reason}"
+    for example in documents["skipped_examples"][:_SHOWN]:
+        yield f"           {example['source']}"
+    unseen = metrics.get("unseen_test_labels", {})
+    counted = {
+        "texts are empty": documents["empty"],
+        "ids occur more than once": documents.get("repeated_ids"),
+        "test texts also stand in the training rows": documents.get("test_texts_in_train"),
+        f"test rows have labels unseen in training, and count as errors: "
+        f"{', '.join(list(unseen)[:_SHOWN])}": sum(unseen.values()),
+    }
+    yield from (f"Note       {count:,} {what}" for what, count in counted.items() if count)
+    if metrics.get("resumed"):
+        yield f"Resumed    {', '.join(metrics['resumed'])}"
+
+
+def one_line(error: Exception) -> str:
+    if isinstance(error, FeatBoostError | OSError):
+        return printable(" ".join(str(error).splitlines()))
+    # A task's failure arrives as pages of Java, in which the line that names an error says most.
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
+    named = [line for line in lines if re.match(r"(Caused by: )?[\w.]+(Error|Exception): ", line)]
+    cause = named[-1] if named else f"{type(error).__name__}: {lines[0]}"
+    return printable(f"{cause[:500]} (set FEATBOOST_DEBUG=1 to see the trace and Spark's log)")

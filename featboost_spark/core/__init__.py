@@ -1,0 +1,1 @@
+"""Blocks, steps, the target, the model and its format. No Spark."""

@@ -1,0 +1,118 @@
+"""Matrices to and from the Arrow layout of MLlib's vectors."""
+
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from featboost_spark.errors import FeatBoostError
+
+Matrix: TypeAlias = sparse.csr_matrix | np.ndarray
+
+VECTOR = pa.struct(
+    [
+        pa.field("type", pa.int8(), nullable=False),
+        pa.field("size", pa.int32()),
+        pa.field("indices", pa.list_(pa.field("element", pa.int32(), nullable=False))),
+        pa.field("values", pa.list_(pa.field("element", pa.float64(), nullable=False))),
+    ]
+)
+_SPARSE, _DENSE = 0, 1
+
+
+def to_vectors(matrix: Matrix) -> pa.StructArray:
+    """One MLlib vector a row. Spark does not check them, so indices are sorted and cast here."""
+    rows, width = matrix.shape
+    index_type, value_type = VECTOR.field("indices").type, VECTOR.field("values").type
+    if isinstance(matrix, np.ndarray):
+        kind, data = _DENSE, matrix.ravel()
+        offsets = (np.arange(rows + 1) * width).astype(np.int32)
+        sizes, indices = pa.nulls(rows, pa.int32()), pa.nulls(rows, index_type)
+    else:
+        ordered = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
+        kind, data, offsets = _SPARSE, ordered.data, ordered.indptr.astype(np.int32)
+        sizes = pa.array(np.full(rows, width, np.int32))
+        indices = pa.ListArray.from_arrays(
+            offsets, ordered.indices.astype(np.int32, copy=False), type=index_type
+        )
+    values = pa.ListArray.from_arrays(offsets, data.astype(np.float64, copy=False), type=value_type)
+    kinds = pa.array(np.full(rows, kind, np.int8))
+    return pa.StructArray.from_arrays([kinds, sizes, indices, values], fields=list(VECTOR))
+
+
+def from_vectors(vectors: pa.StructArray) -> Matrix:
+    """A dense matrix when every row is dense, or else a sparse one."""
+    if vectors.null_count:
+        raise FeatBoostError("The vector column holds nulls. Drop or fill those rows.")
+    kinds, sizes, indices, values = vectors.flatten()
+    dense = kinds.to_numpy() == _DENSE
+    lengths = pc.list_value_length(values).to_numpy()
+    widths = np.unique(np.where(dense, lengths, sizes.fill_null(0).to_numpy()))
+    if len(widths) > 1:
+        raise mixed_widths(widths[0], widths[-1])
+    shape = (len(vectors), int(widths.max(initial=0)))
+    data = np.array(values.flatten(), np.float64)
+    if not np.isfinite(data).all():
+        raise FeatBoostError("The vector column holds NaN or infinite values. Replace them.")
+    if dense.all():
+        return data.reshape(shape)
+    pointers = np.concatenate([[0], np.cumsum(lengths)])
+    columns = np.arange(len(data)) - np.repeat(pointers[:-1], lengths)
+    columns[np.repeat(~dense, lengths)] = indices.filter(pa.array(~dense)).flatten().to_numpy()
+    matrix = sparse.csr_matrix((data, columns, pointers), shape=shape)
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def mixed_widths(one: int, other: int) -> FeatBoostError:
+    return FeatBoostError(f"Vectors must be of one size, but there are sizes {one} and {other}.")
+
+
+def as_sparse(matrix: Matrix, dtype: type | None = None) -> sparse.csr_matrix:
+    """The matrix as CSR, without a copy where it already is."""
+    return sparse.csr_matrix(matrix, dtype=dtype)
+
+
+def as_dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def one_hot(labels: np.ndarray, classes: int) -> sparse.csr_matrix:
+    count = len(labels)
+    return sparse.csr_matrix((np.ones(count), labels, np.arange(count + 1)), (count, classes))
+
+
+def csr_arrays(rows: sparse.csr_matrix, start_type: type = np.int64) -> tuple[np.ndarray, ...]:
+    """Starts, columns and float32 values, in one form so that a loop is compiled only once."""
+    typed = (rows.indptr, start_type), (rows.indices, np.int32), (rows.data, np.float32)
+    return tuple(np.require(array, kind, ["C", "W"]) for array, kind in typed)
+
+
+def class_sums(rows: sparse.csr_matrix, labels: np.ndarray, classes: int) -> sparse.csr_matrix:
+    return one_hot(labels, classes).T.tocsr() @ rows
+
+
+def class_presence(rows: Matrix, labels: np.ndarray, classes: int) -> sparse.csr_matrix:
+    """[class, feature]: the rows in which the feature is not zero."""
+    rows = as_sparse(rows)
+    present = sparse.csr_matrix((rows.data != 0, rows.indices, rows.indptr), rows.shape)
+    return class_sums(present, labels, classes)
+
+
+def directions_of(rows: sparse.csr_matrix) -> sparse.csr_matrix:
+    """The rows at unit length, in float64. An empty row stays empty."""
+    rows = rows.astype(np.float64)
+    lengths = np.sqrt(np.ravel(rows.power(2).sum(axis=1)))
+    rows.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(rows.indptr))
+    return rows
+
+
+def dense_row(row: Matrix) -> np.ndarray:
+    return as_dense(row).ravel().astype(np.float64)
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows / np.where(lengths > 0, lengths, 1)

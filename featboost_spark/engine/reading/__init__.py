@@ -1,0 +1,1 @@
+"""Files, tables and DataFrames as distributed tables of documents."""

@@ -1,0 +1,1 @@
+"""Input formats, file systems and result folders. No Spark."""

@@ -1,1 +1,0 @@
-"""Algorithms over Arrow, NumPy and SciPy arrays. No Spark."""

@@ -1,1 +1,0 @@
-"""Feature sets, saved models and the report."""

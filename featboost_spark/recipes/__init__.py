@@ -1,0 +1,1 @@
+"""A folder for each recipe: its settings, and its stages in order."""

@@ -1,0 +1,1 @@
+"""Song et al.: noun-phrase entities, filled in by collaborative filtering."""

@@ -1,0 +1,1 @@
+"""Arpita et al.: TF-IDF, principal components and a genetic search."""

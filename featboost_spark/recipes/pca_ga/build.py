@@ -1,0 +1,69 @@
+"""Arpita, Kumar and Garg: TF-IDF, principal components, and a genetic search among them."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from featboost_spark.core.model import FEATURES
+from featboost_spark.engine.blocks import Blocks
+from featboost_spark.engine.stage import Applying
+from featboost_spark.recipes.context import FitContext, FittedFeatures
+from featboost_spark.recipes.pca_ga.settings import PcaGaRecipe
+from featboost_spark.stages.genetic.estimator import GeneticSelector
+from featboost_spark.stages.genetic.estimator_fitness import FitnessEvaluator
+from featboost_spark.stages.pca.estimator import PrincipalComponents, PrincipalComponentsModel
+from featboost_spark.stages.terms.estimator import TermVectorizer
+from featboost_spark.stages.tokens.estimator import WordTokenizer
+
+
+class Components(NamedTuple):
+    """The recipe before selection."""
+
+    stages: list[Applying]  # From the text to `terms`.
+    terms: Blocks  # With TF-IDF in the column `terms`.
+    pca: PrincipalComponentsModel  # From `terms` to FEATURES.
+    findings: dict[str, Any]
+
+
+def build(documents: Blocks, recipe: PcaGaRecipe, context: FitContext) -> FittedFeatures:
+    """Fit the components and, given labels, keep those that the search chooses."""
+    if recipe.genetic.estimator is not None:
+        # A mistyped name is refused before the long work.
+        FitnessEvaluator.of(recipe.genetic, context.seed)
+    stages, terms, pca, findings = fit_all_components(documents, recipe, context)
+    if documents.target:
+        selection = context.fit("genetic", genetic_selector(recipe), pca.apply(terms))
+        findings = findings | {"genetic": selection.findings}
+        # Later rows then pay only for the components that were kept.
+        pca = PrincipalComponentsModel.of(pca, pca.step.keep(selection.step.columns))
+    return FittedFeatures([*stages, pca], pca.apply(terms).drop("terms"), recipe, findings)
+
+
+def genetic_selector(recipe: PcaGaRecipe) -> GeneticSelector:
+    """The search, held to the smaller of the two limits on width."""
+    limits = filter(None, (recipe.max_features, recipe.genetic.max_features))
+    return GeneticSelector(recipe.genetic, maxFeatures=min(limits, default=None))
+
+
+def fit_all_components(documents: Blocks, recipe: PcaGaRecipe, context: FitContext) -> Components:
+    """TF-IDF and its principal components, from the training and unlabelled rows."""
+    tokenizer = WordTokenizer(recipe.tokens)
+    tokens = context.read_text("tokens", documents, tokenizer)
+    vocabulary = context.fit("vocabulary", TermVectorizer(recipe.terms, outputCol="terms"), tokens)
+    terms = context.compute("terms", vocabulary.apply(tokens).drop("tokens"))
+
+    stage = PrincipalComponents(recipe.pca, inputCol="terms", outputCol=FEATURES)
+    if recipe.max_features and not documents.target:
+        stage.setParams(components=min(recipe.pca.components, recipe.max_features))
+    pca = context.fit("pca", stage, terms)
+    found = pca.findings
+    if found["decided_by"] == "cap":
+        context.progress.note(
+            f"The cap of {found['components']:,} components decided their number: they hold "
+            f"{found['variance_share']:.0%} of the variance, not {recipe.pca.variance:.0%}."
+        )
+    # Rows of about unit length suit the SVM's and the fitness's penalties, scaled terms or not.
+    scaled = replace(pca.step.times(found["total_variance"] ** -0.5), keeps_empty=True)
+    alpha = {"value": found["alpha"], "columns": found["columns"]}
+    findings = {"vocabulary": vocabulary.findings, "pca": found, "alpha": alpha}
+    pca = PrincipalComponentsModel.of(pca, scaled, found)
+    return Components([tokenizer, vocabulary], terms, pca, findings)

@@ -1,0 +1,1 @@
+"""Plain TF-IDF over words: the baseline."""

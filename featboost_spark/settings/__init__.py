@@ -1,1 +1,0 @@
-"""Each stage's settings, with their ranges. No Spark and no NumPy."""

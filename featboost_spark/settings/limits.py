@@ -1,3 +1,0 @@
-"""Stated limits, past which input is refused."""
-
-MAX_CLASSES = 2000

@@ -1,0 +1,76 @@
+"""Which terms deserve a column, and at what scale, judged by the labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from featboost_spark.core.lanes import LANES
+from featboost_spark.core.target import weigh_classes
+from featboost_spark.core.vectors import class_presence
+from featboost_spark.stages.budget.steps import ScaledColumns
+from featboost_spark.stages.classifiers.one_against_rest import fit_one_against_rest
+
+_COST, _CLASS_WEIGHT_POWER = 0.25, 0.5
+_PASSES = 3  # More passes choose no better terms.
+_PRIOR_DOCUMENTS = 2.0  # Spread over the classes, so that a rare term is never certain.
+
+
+class TermRanking(NamedTuple):
+    """The best columns first."""
+
+    columns: np.ndarray
+    width: int
+    scales: np.ndarray
+    importance: np.ndarray
+
+    def best(self, count: int, length: float) -> ScaledColumns:
+        columns, scales = self.columns[:count], self.scales[:count]
+        return ScaledColumns(columns, self.width, scales, length, self.importance[:count])
+
+
+def rank_terms(rows: sparse.csr_matrix, labels: np.ndarray, most: int, seed: int) -> TermRanking:
+    """Scale the terms by their purity, fit linear SVMs to all of them, and rank by the weights.
+
+    A term that no SVM uses is left out.
+    """
+    width = rows.shape[1]
+    present, labels = np.unique(labels, return_inverse=True)
+    scales = purity(rows, labels, len(present)) ** 0.25
+    scaled = ScaledColumns(np.arange(width), width, scales).apply(rows)
+    class_weights = weigh_classes(np.bincount(labels), _CLASS_WEIGHT_POWER)
+    squares = np.zeros(width)
+    for first in range(0, len(present), LANES):  # All the weights at once may not fit in memory.
+        classes = np.arange(first, min(first + LANES, len(present)))
+        weights = fit_one_against_rest(
+            scaled, labels, classes, _COST, class_weights, seed, most_passes=_PASSES
+        )[:-1]
+        squares += np.einsum("ij,ij->i", weights, weights)
+    weight = np.sqrt(squares)
+    norm = np.sqrt(np.bincount(scaled.indices, scaled.data**2, width))
+    importance = weight * norm**0.25
+    best = np.argsort(-importance, kind="stable")[: min(most, np.count_nonzero(importance))]
+    scales = scales[best] * (weight[best] / norm[best]) ** 0.25
+    return TermRanking(best, width, scales, importance[best])
+
+
+def purity(rows: sparse.csr_matrix, labels: np.ndarray, classes: int) -> np.ndarray:
+    """One minus the entropy of each term's classes, as if all classes were of one size.
+
+    It is near 0 for a term that is spread evenly, and near 1 for a common term of one class.
+    """
+    width = rows.shape[1]
+    if classes < 2:
+        return np.ones(width)
+    documents = class_presence(rows, labels, classes)
+    sizes = documents @ np.ones(width)
+    counts = documents.data * np.repeat(
+        sizes.mean() / np.maximum(sizes, 1), np.diff(documents.indptr)
+    )
+    prior = _PRIOR_DOCUMENTS / classes
+    floor = prior * np.log(prior)  # What a class without the term adds to the sum below.
+    terms = (counts + prior) * np.log(counts + prior) - floor
+    sums = np.bincount(documents.indices, terms, width) + classes * floor
+    totals = np.bincount(documents.indices, counts, width) + _PRIOR_DOCUMENTS
+    entropy = np.log(totals) - sums / totals
+    return np.maximum(1 - entropy / np.log(classes), 1e-6)

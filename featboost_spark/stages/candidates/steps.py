@@ -1,0 +1,111 @@
+"""The step that fills a document's features from its candidates (the paper's equation 5)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from featboost_spark.core.block import HASH, ID, Block, stack_blocks
+from featboost_spark.core.step import Step
+from featboost_spark.core.tags import saved_as
+from featboost_spark.core.vectors import Matrix, as_dense, as_sparse
+from featboost_spark.stages.candidates.settings import FillingSettings
+from featboost_spark.stages.candidates.shard import ROWS, SHARD_BITS, VALUES, Shard, searchable
+from featboost_spark.stages.candidates.similarity import Ranking, merge_rankings
+
+CANDIDATE_LISTS = pa.list_(pa.struct([("id", pa.string()), ("weight", pa.float64())]))
+
+
+@saved_as("candidate-filling")
+@dataclass(frozen=True)
+class Filling(Step):
+    """The pool is stored apart. Spark joins its shards; plain Python gets them by `with_pool`."""
+
+    needs_pool: ClassVar[bool] = True
+
+    settings: FillingSettings  # Resolved, as a shard's are.
+    shards: int
+    checksums: dict[str, int]  # By the number of each shard that has documents.
+    pool_values: int
+    width: int
+
+    def apply(
+        self, rows: Matrix, hashes: np.ndarray, own: Matrix | None = None
+    ) -> tuple[Matrix, pa.ListArray]:
+        pool: dict[int, Shard] = self.__dict__["pool"]
+        queries = Block(0, "", {ROWS: searchable(rows), HASH: hashes})
+        rankings = [shard.search(queries) for shard in pool.values()]
+        ranking = merge_rankings(rankings or [no_candidates(len(hashes))])
+        fetched = [pool[number].fetch(places) for number, places in wanted_places(ranking)]
+        return self.fill(own, ranking, fetched)
+
+    @property
+    def has_pool(self) -> bool:
+        return "pool" in self.__dict__
+
+    def with_pool(self, shards: Sequence[Shard]) -> "Filling":
+        self.__dict__["pool"] = {shard.number: shard for shard in shards}
+        return self
+
+    def fill(
+        self, own: Matrix | None, ranking: Ranking, fetched: Sequence[Block]
+    ) -> tuple[Matrix, pa.ListArray]:
+        """The filled rows and the candidate lists. `fetched` answers `wanted_places`, in order."""
+        found = ranking.places >= 0
+        weights, counts = ranking.weights[found], found.sum(axis=1)
+        starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
+        distinct, which = np.unique(ranking.places[found], return_inverse=True)
+        nothing = {ID: pa.array([], pa.string()), VALUES: sparse.csr_matrix((0, self.width))}
+        candidates = stack_blocks(fetched or [Block(0, "", nothing)])
+        shares = weights
+        if self.settings.average:
+            shares = weights / np.repeat((ranking.weights * found).sum(axis=1), counts)
+        sums = sparse.csr_matrix((shares, which, starts), (len(found), len(distinct)))
+        listed = pa.StructArray.from_arrays([candidates[ID].take(which), weights], ["id", "weight"])
+        filled = self._combine(own, sums @ candidates[VALUES])
+        return filled, pa.ListArray.from_arrays(starts, listed)
+
+    def _combine(self, own: Matrix | None, sums: Matrix) -> Matrix:
+        if own is None:
+            return sums
+        if isinstance(own, np.ndarray):
+            sums = as_dense(sums)
+            return own + (sums if self.settings.combine == "add" else sums * (own == 0))
+        sums = as_sparse(sums)
+        if self.settings.combine == "fill":
+            present = searchable(own)
+            ones = sparse.csr_matrix(
+                (np.ones(present.nnz), present.indices, present.indptr), own.shape
+            )
+            sums = sums - sums.multiply(ones)
+        return sums + own
+
+    def describe(
+        self, rows: pa.Table | None, hashes: None, own: pa.Table | None = None
+    ) -> pa.Table | None:
+        return rows if own is None else own
+
+
+def no_candidates(queries: int) -> Ranking:
+    return Ranking.empty(queries, 1, 0)
+
+
+def wanted_places(ranking: Ranking) -> list[tuple[int, np.ndarray]]:
+    """The distinct candidates, by shard, in ascending order."""
+    places = np.unique(ranking.places[ranking.places >= 0])
+    shards, firsts = np.unique(places >> SHARD_BITS, return_index=True)
+    return list(zip(shards.tolist(), np.split(places, firsts[1:]), strict=False))
+
+
+def compare_rankings(pruned: Ranking, exact: Ranking) -> dict[str, float]:
+    """How much of the exact search's result the pruned one found."""
+    wanted = exact.places >= 0
+    hits = (exact.places[:, :, None] == pruned.places[:, None, :]).any(axis=2)
+    similarity = pruned.weights[pruned.places >= 0].sum(), exact.weights[wanted].sum()
+    return {
+        "recall": float(hits[wanted].mean()) if wanted.any() else 1.0,
+        "similarity_share": float(similarity[0] / similarity[1]) if wanted.any() else 1.0,
+    }

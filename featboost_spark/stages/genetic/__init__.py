@@ -1,0 +1,5 @@
+"""Selection of columns by genetic search."""
+
+from featboost_spark.stages import estimators_of
+
+__getattr__ = estimators_of(__name__)

@@ -1,0 +1,5 @@
+"""Tokens to a weighted document-term matrix."""
+
+from featboost_spark.stages import estimators_of
+
+__getattr__ = estimators_of(__name__)

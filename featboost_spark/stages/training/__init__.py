@@ -1,1 +1,0 @@
-"""How each classifier is trained across executors."""

@@ -1,0 +1,1 @@
+"""Near copies, splits, folds and metrics."""

@@ -1,0 +1,75 @@
+"""Classification figures from a confusion matrix."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from featboost_spark.core.block import stack
+
+_RESAMPLES = 50
+_Z = 1.96  # 95% confidence.
+
+
+def confusion_matrix(labels: np.ndarray, predictions: np.ndarray, classes: int) -> np.ndarray:
+    """[true class, predicted class]."""
+    cells = labels.astype(np.int64) * classes + predictions
+    return np.bincount(cells, minlength=classes * classes).reshape(classes, classes)
+
+
+def per_class(confusion: np.ndarray) -> dict[str, np.ndarray]:
+    right, true, predicted = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    return {
+        "precision": right / np.maximum(predicted, 1),
+        "recall": right / np.maximum(true, 1),
+        "f1": 2 * right / np.maximum(true + predicted, 1),
+        "support": true,
+    }
+
+
+def summarise(confusion: np.ndarray) -> dict[str, Any]:
+    """As scikit-learn has them: averages are over the classes that occur or are predicted."""
+    figures = per_class(confusion)
+    present = confusion.sum(axis=0) + confusion.sum(axis=1) > 0
+    right, rows = int(np.trace(confusion)), int(confusion.sum())
+    macro = {f"macro_{n}": float(figures[n][present].mean()) for n in ("precision", "recall", "f1")}
+    return {"accuracy": right / rows, "accuracy_interval": wilson_interval(right, rows), **macro}
+
+
+def wilson_interval(right: int, rows: int) -> list[float]:
+    centre = right + _Z**2 / 2
+    spread = _Z * math.sqrt(right * (rows - right) / rows + _Z**2 / 4)
+    return [(centre - spread) / (rows + _Z**2), (centre + spread) / (rows + _Z**2)]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Held-out rows' classes and a model's predictions for them, each int32[rows]."""
+
+    labels: np.ndarray
+    predictions: np.ndarray
+
+    @staticmethod
+    def of_folds(outcomes: Sequence["Outcome"]) -> "Outcome":
+        """The folds' rows, one after another."""
+        labels = stack([outcome.labels for outcome in outcomes])
+        return Outcome(labels, stack([outcome.predictions for outcome in outcomes]))
+
+    def figures(self, rows: np.ndarray | slice = slice(None)) -> dict[str, float]:
+        """`accuracy` and `macro_f1` on these rows."""
+        classes = int(max(self.labels.max(), self.predictions.max())) + 1
+        summary = summarise(confusion_matrix(self.labels[rows], self.predictions[rows], classes))
+        return {name: summary[name] for name in ("accuracy", "macro_f1")}
+
+
+def gain_over(default: Outcome, other: Outcome, seed: int) -> tuple[float, float]:
+    """The other model's gain in macro-F1, and that gain's standard error by a paired bootstrap."""
+
+    def gain(rows: np.ndarray | slice) -> float:
+        return other.figures(rows)["macro_f1"] - default.figures(rows)["macro_f1"]
+
+    count = len(default.labels)
+    resamples = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, count))
+    return gain(slice(None)), float(np.std([gain(rows) for rows in resamples]))

@@ -1,0 +1,68 @@
+"""The figures of distributed predictions, on their test rows."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from featboost_spark.core.block import LABEL, LABEL_TEXT, TEST, Block
+from featboost_spark.core.model import PREDICTION
+from featboost_spark.core.target import MAX_CLASSES
+from featboost_spark.engine.blocks import Blocks
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.validation import metrics
+
+
+def score_test_rows(predicted: Blocks) -> dict[str, Any]:
+    """Accuracy, macro averages, `per_class` and `confusion`, as metrics.json holds them.
+
+    Empty where no test row has a label. A label unseen in training is always an error.
+    """
+    classes = predicted.target.classes
+    if not classes or not predicted.counts.rows[TEST]:
+        return {}
+    pairs = predicted.of(TEST).reduce(_count_pairs)
+    unseen = sorted({label for label, _ in pairs}.difference(classes))
+    if len(unseen) > MAX_CLASSES:
+        raise FeatBoostError(
+            f"The test rows have over {MAX_CLASSES:,} labels that training never saw. "
+            "Check their label column."
+        )
+    if not pairs:
+        return {}
+    labels = classes + unseen
+    places = {label: place for place, label in enumerate(labels)}
+    confusion = np.zeros((len(labels), len(labels)), np.int64)
+    for (label, prediction), rows in pairs.items():
+        confusion[places[label], prediction] = rows
+    figures = metrics.per_class(confusion)
+    return metrics.summarise(confusion) | {
+        "scored_rows": pairs.total(),
+        "per_class": {
+            label: {name: values[place].item() for name, values in figures.items()}
+            for label, place in places.items()
+        },
+        "unseen_test_labels": {label: int(confusion[places[label]].sum()) for label in unseen},
+        "confusion": [
+            {"label": label, "prediction": labels[prediction], "rows": rows}
+            for (label, prediction), rows in sorted(pairs.items())
+        ],
+    }
+
+
+def _count_pairs(block: Block) -> Counter[tuple[str, int]]:
+    table = pa.table({"label": block[LABEL_TEXT], "predicted": block[PREDICTION]}).drop_null()
+    counted = table.group_by(["label", "predicted"]).aggregate([([], "count_all")]).to_pydict()
+    pairs = zip(counted["label"], counted["predicted"], strict=True)
+    return Counter(dict(zip(pairs, counted["count_all"], strict=True)))
+
+
+def score_fold(predicted: Blocks) -> dict[str, Any]:
+    """`metrics.summarise` of the held-out rows of a validation split, whose labels are known."""
+    classes = len(predicted.target)
+
+    def confusion(block: Block) -> np.ndarray:
+        return metrics.confusion_matrix(block[LABEL], block[PREDICTION], classes)
+
+    return metrics.summarise(predicted.of(TEST).reduce(confusion))

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.metrics import f1_score
+
+from featboost_spark.core.block import HASH, LABEL, UNIT, Block
+from featboost_spark.stages.budget import trials
+from featboost_spark.stages.budget.guessing import guess_labels
+
+
+@pytest.fixture
+def sample():
+    random = np.random.default_rng(0)
+    truth = random.integers(3, size=400)
+    columns = {
+        trials.TERMS: sparse.random(400, 500, 0.05, "csr", np.float32, random),
+        trials.SMOOTHED: np.eye(3)[truth] + 0.5 * random.normal(size=(400, 3)),
+        LABEL: np.where(np.arange(400) < 150, truth, -1).astype(np.int32),
+        HASH: np.arange(400, dtype=np.uint64),
+        UNIT: (np.arange(400) // 3).astype(np.uint64),
+    }
+    return Block(0, "", columns)
+
+
+def test_each_labelled_row_is_held_out_once_with_its_whole_group(sample):
+    held = np.array([trials.held_out(sample, fold) for fold in range(trials.FOLDS)])
+    np.testing.assert_array_equal(held.sum(axis=0), sample[LABEL] >= 0)
+    assert not np.ptp(held[:, :150].argmax(axis=0).reshape(-1, 3), axis=1).any()
+
+
+def test_the_first_fold_has_rows_however_few_the_groups(sample):
+    for group in range(10):
+        units = np.full(400, group, np.uint64)
+        assert trials.held_out(sample.with_columns({UNIT: units}), 0).sum() == 150
+
+
+@pytest.mark.parametrize("guessing", [False, True])
+def test_held_out_labels_change_nothing_that_their_fold_learns(sample, guessing):
+    changed = np.where(trials.held_out(sample, 1), (sample[LABEL] + 1) % 3, sample[LABEL])
+    assert (changed != sample[LABEL]).any()
+    plan = trials.Plan(100, 0, guessing, 0.7, 1.0)
+    results = []
+    for rows in (sample, sample.with_columns({LABEL: changed})):
+        lesson = trials.learn(rows, 1, guessing, 3, 100, 0)
+        outcome = trials.try_plan(rows, 1, lesson, plan, 3, 0.5, 0)
+        results.append([lesson.labels, *lesson.ranking, outcome.predictions])
+    np.testing.assert_equal(*results)
+
+
+def test_guesses_are_the_clearest_rows_of_every_class():
+    known, labels = np.array([[1.0, 0], [0, 1]]), np.array([0, 2])
+    clarity = np.arange(1, 11) / 10
+    unknown = np.vstack([np.outer(10 * clarity, [1, 0]), np.outer(clarity, [0, 1]), [[0, 0]]])
+    guesses = guess_labels(known, labels, unknown, 3, 0)
+    assert guesses.tolist() == [-1] * 3 + [0] * 7 + [-1] * 3 + [2] * 7 + [-1]
+
+
+def test_a_gain_is_scikit_learns_difference_and_equal_plans_have_none():
+    labels, one, other = np.random.default_rng(0).integers(4, size=(3, 500))
+    first, second = trials.Outcome(labels, one), trials.Outcome(labels, other)
+    gain, error = trials.gain_over(first, second, 0)
+    scores = [f1_score(labels, predictions, average="macro") for predictions in (one, other)]
+    assert gain == pytest.approx(scores[1] - scores[0])
+    assert error == pytest.approx(np.sqrt(2 * 0.25 * 0.75 / 500), rel=0.3)
+    assert trials.gain_over(first, first, 0) == (0, 0)
