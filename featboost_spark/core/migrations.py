@@ -18,7 +18,7 @@ MOVED_STAGE_MODULES = {
 
 # Format 1 named each object by its Python module and class.
 _FORMAT_1_TAGS = {
-    "text.pipeline.Model": "model",
+    "text.pipeline.TextPipeline": "model",
     "kernels.steps.Link": "link",
     "text.tokenising.Words": "words",
     "text.tokenising.Phrases": "phrases",

@@ -23,7 +23,8 @@ class Shared(Generic[T]):
 
     def drop_copies(self) -> None:
         """Free the executors' copies. A task that is run again fetches the value anew."""
-        self._broadcast.unpersist()
+        if not self._released:
+            self._broadcast.unpersist()
 
     def release(self) -> None:
         """Delete the value everywhere. No job may depend on it afterwards."""

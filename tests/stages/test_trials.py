@@ -6,6 +6,7 @@ from sklearn.metrics import f1_score
 from featboost_spark.core.block import HASH, LABEL, UNIT, Block
 from featboost_spark.stages.budget import trials
 from featboost_spark.stages.budget.guessing import guess_labels
+from featboost_spark.validation.metrics import Outcome, gain_over
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def sample():
 
 
 def test_each_labelled_row_is_held_out_once_with_its_whole_group(sample):
-    held = np.array([trials.held_out(sample, fold) for fold in range(trials.FOLDS)])
+    held = np.array([trials.held_out(sample, fold) for fold in range(trials.FOLDS.count)])
     np.testing.assert_array_equal(held.sum(axis=0), sample[LABEL] >= 0)
     assert not np.ptp(held[:, :150].argmax(axis=0).reshape(-1, 3), axis=1).any()
 
@@ -57,9 +58,9 @@ def test_guesses_are_the_clearest_rows_of_every_class():
 
 def test_a_gain_is_scikit_learns_difference_and_equal_plans_have_none():
     labels, one, other = np.random.default_rng(0).integers(4, size=(3, 500))
-    first, second = trials.Outcome(labels, one), trials.Outcome(labels, other)
-    gain, error = trials.gain_over(first, second, 0)
+    first, second = Outcome(labels, one), Outcome(labels, other)
+    gain, error = gain_over(first, second, 0)
     scores = [f1_score(labels, predictions, average="macro") for predictions in (one, other)]
     assert gain == pytest.approx(scores[1] - scores[0])
     assert error == pytest.approx(np.sqrt(2 * 0.25 * 0.75 / 500), rel=0.3)
-    assert trials.gain_over(first, first, 0) == (0, 0)
+    assert gain_over(first, first, 0) == (0, 0)

@@ -135,7 +135,8 @@ def test_a_csv_of_predictions_keeps_the_order_and_holds_no_formula(tmp_path):
 
 def test_phrases_are_written_for_each_document(tmp_path):
     rows = [{"id": "1", "text": "The red bus missed our stop."}, {"id": "2", "text": ""}]
-    new_documents.phrases(request_for(save(rows, tmp_path / "in"), tmp_path / "out"), Progress())
+    request = request_for(save(rows, tmp_path / "in"), tmp_path / "out", "entity-cf")
+    new_documents.phrases(request, Progress())
     assert [list(found) for found in table(tmp_path / "out").phrases] == [["red bus", "stop"], []]
 
 
