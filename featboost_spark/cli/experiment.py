@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Annotated
 
+from featboost_spark.cli.labels import Unlabelled, with_labels
 from featboost_spark.cli.options import (
     Conf,
     Encoding,
@@ -35,7 +36,7 @@ def experiment(
     name: Experiment, source: Input, out: Out, test: Test = None, text: Text = None,
     label: Label = None, id: Id = None, assignments: Set = None, split: Split = None,
     group: Group = None, encoding: Encoding = None, seed: Seed = 0, master: Master = None,
-    conf: Conf = None, overwrite: Overwrite = False,
+    conf: Conf = None, overwrite: Overwrite = False, unlabelled: Unlabelled = None,
     sizes: Annotated[list[int] | None, option("--size", "N", "A corpus size; repeat it.")] = None,
     folds: Annotated[int, option("--folds", "K", "K-fold validation, not a hold-out.")] = 0,
     recipes: Annotated[
@@ -53,7 +54,9 @@ def experiment(
     settings = parse_assignments(assignments or ())
     for recipe in (*RECIPES, *(recipes or ())):
         load_with_shared(recipe, settings)
-    request = request_from(locals(), load_with_shared("tf-idf", settings))
+    request = with_labels(
+        request_from(locals(), load_with_shared("tf-idf", settings)), unlabelled, None
+    )
     with started("experiments", request) as (workflow, progress):
         options = {
             "sizes": sizes or (),

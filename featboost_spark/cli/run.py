@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from featboost_spark.cli.labels import Relabel, Unlabelled, with_labels
 from featboost_spark.cli.options import (
     Conf,
     Encoding,
@@ -32,7 +33,8 @@ def run(
     source: Input, out: Out, test: Test = None, recipe: RecipeName = "auto", text: Text = None,
     label: Label = None, id: Id = None, assignments: Set = None, keep: Keep = None,
     split: Split = None, group: Group = None, encoding: Encoding = None, seed: Seed = 0,
-    master: Master = None, conf: Conf = None, overwrite: Overwrite = False, encoder: Encoder = None,
+    master: Master = None, conf: Conf = None, overwrite: Overwrite = False,
+    encoder: Encoder = None, unlabelled: Unlabelled = None, relabel: Relabel = None,
 ) -> None:  # fmt: skip
     """Build features, train a classifier on them, and write a report.
 
@@ -42,4 +44,4 @@ def run(
       featboost run pages/ --recipe entity-cf --out run
       featboost run train.parquet --test test.parquet --set max_features=2000 --out run
     """
-    perform("run", "run", request_from(locals()))
+    perform("run", "run", with_labels(request_from(locals()), unlabelled, relabel))

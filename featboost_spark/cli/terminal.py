@@ -10,8 +10,11 @@ from rich.text import Text
 
 from featboost_spark.core.progress import Progress
 from featboost_spark.errors import FeatBoostError
+from featboost_spark.io.columns import listed
 
 _SHOWN = 5
+_LISTED_CLASSES = 8
+_FEW_TEST_ROWS = 1000
 _CHECKING = ("start Spark", "load", "read")
 
 
@@ -57,23 +60,44 @@ class TerminalProgress(Progress):
 
 
 def summary(metrics: dict[str, Any], out: str) -> str:
+    """A command's closing lines, from its metrics."""
     documents = metrics["documents"]
     splits = [f"{documents[s]:,} {s}" for s in ("train", "test", "unlabelled") if documents.get(s)]
     lines = [f"Documents  {documents['read']:,}" + (f" ({', '.join(splits)})" if splits else "")]
     if classes := metrics.get("classes"):
         lines[0] += f" in {len(classes):,} classes"
+    if classes and "class_counts" in metrics:
+        lines.append(f"Classes    {_class_list(classes, metrics['class_counts'])}")
     if "features" in metrics:
         lines.append(f"Result     {_figures(metrics)}")
+    if fresh := metrics.get("without_near_copies"):
+        rows = f"on the {fresh['scored_rows']:,} test rows without a near copy in training"
+        lines.append(f"           {_scores(fresh)} {rows}")
     if "accuracy" in (metrics.get("baseline") or {}):
         lines.append(f"TF-IDF     {_figures(metrics['baseline'])}")
     return printable("\n".join([*lines, *_warnings(metrics), f"Wrote      {out}"]))
 
 
+def _class_list(classes: list[str], counts: list[int]) -> str:
+    """The largest classes with their training rows, and the smallest."""
+    ranked = sorted(zip(classes, counts, strict=True), key=lambda pair: -pair[1])
+    shown = [f"{' '.join(name.split())[:30]} {rows:,}" for name, rows in ranked]
+    if len(shown) > _LISTED_CLASSES:
+        shown[_LISTED_CLASSES - 2 : -1] = [f"... {len(shown) - _LISTED_CLASSES + 1:,} more ..."]
+    return f"{', '.join(shown)} (training rows)"
+
+
 def _figures(scores: dict[str, Any]) -> str:
     width = f"{scores['features']:,} features"
-    if scores.get("accuracy") is None:
-        return width
-    return f"{width}, accuracy {scores['accuracy']:.1%}, macro-F1 {scores['macro_f1']:.1%}"
+    return width if scores.get("accuracy") is None else f"{width}, {_scores(scores)}"
+
+
+def _scores(scores: dict[str, Any]) -> str:
+    accuracy = f"accuracy {scores['accuracy']:.1%}"
+    if scores.get("scored_rows", _FEW_TEST_ROWS) < _FEW_TEST_ROWS:
+        low, high = scores["accuracy_interval"]
+        accuracy += f" (95% interval {low:.0%} to {high:.0%})"
+    return f"{accuracy}, macro-F1 {scores['macro_f1']:.1%}"
 
 
 def _warnings(metrics: dict[str, Any]) -> Iterator[str]:
@@ -83,10 +107,27 @@ def _warnings(metrics: dict[str, Any]) -> Iterator[str]:
     for example in documents["skipped_examples"][:_SHOWN]:
         yield f"           {example['source']}"
     unseen = metrics.get("unseen_test_labels", {})
+    missing, merged = documents.get("missing_labels", {}), documents.get("merged_labels", {})
+    for label, others in list(merged.items())[:_SHOWN]:
+        yield f"Merged     {listed(others, _SHOWN)} into {label!r}"
+    if len(merged) > _SHOWN:
+        yield f"           and the spellings of {len(merged) - _SHOWN:,} more classes"
+    if documents.get("separates_copies"):
+        yield (
+            "Note       Nearly all rows follow a few templates, which had to be split. "
+            "Scores hold only for texts of those templates"
+        )
     counted = {
         "texts are empty": documents["empty"],
         "ids occur more than once": documents.get("repeated_ids"),
-        "test texts also stand in the training rows": documents.get("test_texts_in_train"),
+        "rows are copies or near copies of others": documents.get("near_copies"),
+        "test rows have a copy or near copy in the training rows": documents.get(
+            "test_near_copies"
+        ),
+        "rows were relabelled": documents.get("relabelled"),
+        f"rows are unlabelled, since their label is {listed(list(missing), _SHOWN)}": sum(
+            missing.values()
+        ),
         f"test rows have labels unseen in training, and count as errors: "
         f"{', '.join(list(unseen)[:_SHOWN])}": sum(unseen.values()),
     }
@@ -96,6 +137,7 @@ def _warnings(metrics: dict[str, Any]) -> Iterator[str]:
 
 
 def one_line(error: Exception) -> str:
+    """The cause of any error, as one printable line."""
     if isinstance(error, FeatBoostError | OSError):
         return printable(" ".join(str(error).splitlines()))
     # A task's failure arrives as pages of Java, in which the line that names an error says most.

@@ -16,7 +16,8 @@ Column = Any
 TRAIN, UNLABELLED, TEST = ROLES = ("train", "unlabelled", "test")
 
 HASH = "_hash"  # uint64: the seeded hash of the text.
-UNIT = "_unit"  # uint64: the hash of the row's group, or else HASH. Folds follow it.
+COPY = "_copy"  # uint64: the same for a text and its near copies; HASH if it has none.
+UNIT = "_unit"  # uint64: the hash of the row's group, or else COPY. Splits and folds follow it.
 KEY = "_key"  # int64: unique within one data set.
 ID = "id"
 TEXT = "text"  # Pages: a struct of the visible text and its fields.

@@ -41,7 +41,7 @@ _FORMAT_1_TAGS = {
 def _from_format_1(node: Node) -> Node:
     node["$"] = _FORMAT_1_TAGS.get(node["$"], node["$"])
     if node["$"] == "model":
-        node["reader"] = {"$": "page-reader", "seed": node["seed"]}
+        node["reader"] = {"$": "page-reader", "seed": node["seed"], "normalised": False}
         node["target"] = {"$": "target", "classes": node.pop("classes")}
     return node
 

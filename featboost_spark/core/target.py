@@ -1,5 +1,7 @@
 """What is predicted, and how a column of labels encodes it."""
 
+import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -36,6 +38,13 @@ class Target:
     def _names(self) -> pa.StringArray:
         return pa.array(self.classes, pa.string())
 
+    def respell(self, names: pa.StringArray) -> pa.StringArray:
+        """The names, spelled as their classes where they differ only in case or spacing."""
+        exact, by_key = set(self.classes), {label_key(name): name for name in self.classes}
+        return renamed(
+            names, lambda name: name if name in exact else by_key.get(label_key(name), name)
+        )
+
     def encode(self, names: pa.Array) -> np.ndarray:
         """The column of labels for these class names. Null and unknown names give -1."""
         return np.array(pc.index_in(names, self._names).fill_null(-1), np.int32)
@@ -55,6 +64,17 @@ class Target:
     def indicators(self, labels: np.ndarray) -> sparse.csr_matrix:
         """[rows, classes], with a one where the row has the class. All labels must be known."""
         return one_hot(labels, len(self))
+
+
+def label_key(name: str) -> str:
+    """What a label is without its letter case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def renamed(names: pa.StringArray, rename: Callable[[str], str | None]) -> pa.StringArray:
+    """The names under a function, which is called once for each distinct name. Nulls stay."""
+    coded = names.dictionary_encode()
+    return pa.array(map(rename, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
 
 
 def weigh_classes(counts: np.ndarray, power: float, base: str = "largest") -> np.ndarray:

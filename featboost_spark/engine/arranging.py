@@ -52,12 +52,13 @@ def arrange(
     learned: Size,
     test: Size,
     target: Target,
-    settle: Callable[[Block], Iterator[Block]] = lambda block: iter([block]),
+    notes: Dataset[Block] | None = None,
+    annotate: Callable[[Block, list[Block]], Block] = lambda block, notes: block,
 ) -> Blocks | None:
     """Shuffle blocks that hold HASH, UNIT and LABEL into cached blocks; None without any rows.
 
-    Test rows are bucketed by their own size, so that they cannot move a training row. `settle`
-    sees all copies of a text together, and may change their role.
+    Test rows are bucketed by their own size, so that they cannot move a training row. `notes`
+    travel by their role and HASH as rows do, and `annotate` gets each bucket's rows with them.
     """
     buckets = {role: (test if role == TEST else learned).buckets() for role in ROLES}
     partitions = pieces.cluster.partitions_for(max(buckets.values()), BLOCKS_IN_A_TASK)
@@ -66,17 +67,24 @@ def arrange(
         for number, part in piece.split(bucket(piece[HASH], buckets[piece.role])):
             yield (piece.role, number), part
 
-    def assemble(group: tuple[tuple[str, int], list[Block]]) -> Iterator[tuple[Any, Block]]:
-        (arrived_as, number), parts = group
-        for settled in settle(_in_hash_order(stack_blocks(parts))):
-            # Only copies of one text can swell a bucket this far.
-            for cut, block in settled.split(np.arange(len(settled)) // (2 * BLOCK_ROWS)):
-                yield (ROLES.index(block.role), arrived_as, number, cut), block
+    def assemble(group: tuple[Any, ...]) -> Iterator[tuple[Any, Block]]:
+        (role, number), parts, own_notes = group
+        rows = _in_hash_order(annotate(stack_blocks(parts), own_notes))
+        # Only copies of one text can swell a bucket this far.
+        for cut, block in rows.split(np.arange(len(rows)) // (2 * BLOCK_ROWS)):
+            yield (ROLES.index(role), number, cut), block
 
     def place(key: tuple[str, int]) -> int:
         return key[1] * partitions // buckets[key[0]]
 
-    addressed = pieces.flat_map(scatter).group(partitions, place).flat_map(assemble)
+    grouped: Dataset[Any]
+    if notes is None:
+        grouped = pieces.flat_map(scatter).group(partitions, place).map(lambda group: (*group, []))
+    else:
+        grouped = pieces.flat_map(scatter).join(
+            notes.flat_map(scatter), partitions=partitions, place=place
+        )
+    addressed = grouped.flat_map(assemble)
     return _numbered(addressed.cache(), target)
 
 

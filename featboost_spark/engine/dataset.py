@@ -61,8 +61,10 @@ class Dataset(Generic[T]):
         """From (key, value) pairs, each key with the list of its values, in no fixed order."""
         return self.shuffle(partitions, place).map_partitions(lambda _, pairs: _grouped(pairs))
 
-    def join(self, *others: "Dataset[Any]", partitions: int) -> "Dataset[Any]":
-        """From datasets of (integer key, value) pairs, (key, values here, values in each other)."""
+    def join(
+        self, *others: "Dataset[Any]", partitions: int, place: Callable[[Any], int] = int
+    ) -> "Dataset[Any]":
+        """From datasets of (key, value) pairs, (key, values here, values in each other)."""
         sides = [self, *others]
 
         def marked(side: int) -> RDD:
@@ -75,7 +77,7 @@ class Dataset(Generic[T]):
             return key, *([value for at, value in values if at == side] for side in range(count))
 
         every = self.cluster.context.union([marked(side) for side in range(count)])
-        return Dataset(self.cluster, every).group(partitions).map(separate)
+        return Dataset(self.cluster, every).group(partitions, place).map(separate)
 
     def beside(self, other: "Dataset[Any]") -> "Dataset[tuple[list[Any], Any]]":
         """For each partition, (its values here, its value in the other), without moving either.

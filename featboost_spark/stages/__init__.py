@@ -26,7 +26,8 @@ def estimators_of(package: str) -> Callable[[str], Any]:
 
 
 def import_steps() -> None:
-    """Import every subject's steps, so that a saved model's tags are known."""
+    """Import every class that a saved model can hold, so that its tags are known."""
+    importlib.import_module("featboost_spark.validation.settings")
     for subject in pkgutil.iter_modules(__path__, f"{__name__}."):
         if importlib.util.find_spec(f"{subject.name}.steps"):
             importlib.import_module(f"{subject.name}.steps")

@@ -31,10 +31,19 @@ _STYLING = "b|big|blink|code|em|font|i|nobr|s|small|span|strike|strong|sub|sup|t
 _KNOWN = f"{_BLOCKS}|{_STYLING}|a|head|html|img|link|meta|script|style|title"
 _INVISIBLE = ["script", "style", "template", "iframe", "noembed", "noframes"]
 
+_HIDING = {*_INVISIBLE, "plaintext", "textarea", "title", "xmp"}  # Or the tags in them.
+
 # Attributes need values here, so that "a<b and c>d" is no tag.
 _ATTRIBUTES = r"""(?:\s++[\w:-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]++))*+\s*+/?>"""
 _OPENS_AS_HTML = re.compile(rf"[\s\ufeff]*+<(?:!doctype\s+html|(?:{_KNOWN}){_ATTRIBUTES})", re.I)
 _HOLDS_HTML = re.compile(rf"<(?:/(?:{_KNOWN})\s*+>|br\s*+/?>|(?:a\s++href|img\s++src)\s*+=)", re.I)
+_OPENS_AS_PAGE = re.compile(r"[\s\ufeff]*+<(?:!doctype\s+html|(?:html|head)[^<>]*+>\s*+<)", re.I)
+_OPENING = re.compile(r"<(!--|[a-zA-Z][\w:-]*+)")
+_CLOSING_TAG = re.compile(r"</([a-zA-Z][\w:-]*+)\s*+>")
+_REAL_TAG = re.compile(
+    rf"<(?:(?:{_KNOWN}|wbr){_ATTRIBUTES}|[\w:-]++[^<>=]*+=|[\w:-]++\s*+/>)", re.I
+)
+_CODE = re.compile(r"[^<>]*+>(?:\s*+<|[^<]*?[{}=;(])")
 _UNCLOSED_BLOCK = re.compile(r"<(?:p|li|hr|dd|dt)>", re.I)
 _STRAY_BRACKET = re.compile(r"<(?![!?]|/?[a-zA-Z][\w:-]*+(?:\s[^<>]*+)?/?>)")
 _HEADERS = re.compile(r"\s*+(?:HTTP/\d[^\n]*+\n)?(?:[A-Za-z][\w-]*+:[^\n<]*+(?:<\S+@[^\n]*+)?\n)*+")
@@ -56,8 +65,11 @@ _SOME_TAGS = re.compile(rf"(?:<?[^<]*+){{1,{_FEW_TAGS}}}+")
 _TEMPLATE_TAG = re.compile(r"(</?)template\b", re.I)
 
 
-def visible_text(texts: pa.StringArray) -> pa.StructArray:
-    """Each document's `text`, `title`, `headings` and `links`, or the `problem` that refuses it."""
+def visible_text(texts: pa.StringArray, keep_prose: bool = True) -> pa.StructArray:
+    """Each document's `text`, `title`, `headings` and `links`, or the `problem` that refuses it.
+
+    With `keep_prose`, a tag that a text only mentions, such as a lone `<script>`, stays text.
+    """
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
     if texts.type != pa.string() or texts.null_count:
@@ -65,7 +77,7 @@ def visible_text(texts: pa.StringArray) -> pa.StructArray:
     changed = {
         row: fields
         for row in _rows_to_inspect(texts)
-        if (fields := _inspect(texts[row])) is not None
+        if (fields := _inspect(texts[row], keep_prose)) is not None
     }
     count = len(texts)
     empty = pa.StringArray.from_buffers(
@@ -96,16 +108,20 @@ def _rows_to_inspect(texts: pa.StringArray) -> list[int]:
     return (bracketed | (np.diff(bounds) > MAX_DOCUMENT_BYTES)).nonzero()[0].tolist()
 
 
-def _inspect(document: pa.StringScalar) -> _Fields | None:
+def _inspect(document: pa.StringScalar, keep_prose: bool) -> _Fields | None:
     """The fields of an HTML or refused document; None for plain text."""
     if document.as_buffer().size > MAX_DOCUMENT_BYTES:
         return _refused(TOO_LARGE)
     headers, html = _split_http_headers(document.as_py())
-    if not (_DECLARED_HTML.search(headers) or _OPENS_AS_HTML.match(html)):
+    is_declared = _DECLARED_HTML.search(headers)
+    opens_as_html = is_declared or _OPENS_AS_HTML.match(html)
+    if not opens_as_html:
         if not _HOLDS_HTML.search(html) and len(_UNCLOSED_BLOCK.findall(html)) < 3:
             return None
         # Prose with a few tags: its other brackets were never escaped.
         html = _STRAY_BRACKET.sub("&lt;", html)
+    if keep_prose and not (is_declared or _OPENS_AS_PAGE.match(html)):
+        html = _with_mentions_escaped(html, is_prose=not opens_as_html)
     if len(html) > 10 * MAX_ATTRIBUTES and _CROWDED_TAG.search(html):
         return _refused(TOO_MANY_ATTRIBUTES)
     if html.count("<") > _FEW_TAGS:
@@ -114,6 +130,33 @@ def _inspect(document: pa.StringScalar) -> _Fields | None:
         if _nests_too_deep(html):
             return _refused(TOO_DEEP)
     return _page_fields(html)
+
+
+def _with_mentions_escaped(html: str, is_prose: bool) -> str:
+    """Escape the opening tags that would swallow words of a text that is not a whole page.
+
+    Those are the ones that hide all that follows, when they are never closed. In prose they are
+    also the closed ones, and unknown tags that are never closed, as in `List<String>`.
+    """
+    closed = {name.lower() for name in _CLOSING_TAG.findall(html)}
+    last_comment_end = html.rfind("-->")
+
+    def escaped(opening: re.Match[str]) -> str:
+        name = opening[1].lower()
+        if name == "!--":
+            is_text = opening.start() > last_comment_end
+        elif name in _HIDING:
+            is_text = name not in closed or (is_prose and not _holds_code(html, opening))
+        else:
+            is_text = is_prose and name not in closed and not _REAL_TAG.match(html, opening.start())
+        return f"&lt;{opening[1]}" if is_text else opening[0]
+
+    return _OPENING.sub(escaped, html)
+
+
+def _holds_code(html: str, opening: re.Match[str]) -> bool:
+    """Whether an element's content starts as a script or a style sheet does, or is empty."""
+    return _CODE.match(html, opening.end(), opening.end() + 1000) is not None
 
 
 def _refused(reason: str) -> _Fields:

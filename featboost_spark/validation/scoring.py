@@ -22,7 +22,11 @@ def score_test_rows(predicted: Blocks) -> dict[str, Any]:
     classes = predicted.target.classes
     if not classes or not predicted.counts.rows[TEST]:
         return {}
-    pairs = predicted.of(TEST).reduce(_count_pairs)
+    return score_pairs(predicted.of(TEST).reduce(count_pairs), classes)
+
+
+def score_pairs(pairs: Counter[tuple[str, int]], classes: list[str]) -> dict[str, Any]:
+    """The same figures, from the counts that `count_pairs` gives."""
     unseen = sorted({label for label, _ in pairs}.difference(classes))
     if len(unseen) > MAX_CLASSES:
         raise FeatBoostError(
@@ -51,7 +55,8 @@ def score_test_rows(predicted: Blocks) -> dict[str, Any]:
     }
 
 
-def _count_pairs(block: Block) -> Counter[tuple[str, int]]:
+def count_pairs(block: Block) -> Counter[tuple[str, int]]:
+    """The labelled rows, by their label's name and their predicted class."""
     table = pa.table({"label": block[LABEL_TEXT], "predicted": block[PREDICTION]}).drop_null()
     counted = table.group_by(["label", "predicted"]).aggregate([([], "count_all")]).to_pydict()
     pairs = zip(counted["label"], counted["predicted"], strict=True)

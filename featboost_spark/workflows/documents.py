@@ -1,44 +1,51 @@
-"""A corpus to blocks of documents: visible text, hashes, classes and the train/test split."""
+"""A corpus to blocks of documents, with their classes, near copies and train/test split."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from featboost_spark.core.block import (
-    HASH,
-    ID,
-    KEPT,
-    LABEL,
-    LABEL_TEXT,
-    ROLES,
-    TEST,
-    TRAIN,
-    UNIT,
-    Block,
-)
-from featboost_spark.core.hashing import hash_strings
+from featboost_spark.core.block import COPY, LABEL, LABEL_TEXT, TEST, TRAIN, UNIT, Block
+from featboost_spark.core.model import Model
 from featboost_spark.core.target import Target
 from featboost_spark.engine.arranging import arrange
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.dataset import Dataset
 from featboost_spark.engine.reading.corpus import Corpus
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.io.columns import KEPT_PREFIX
-from featboost_spark.text.markup import visible_text
-from featboost_spark.validation.holdout import choose_held_bins, holdout_bins, with_all_copies
+from featboost_spark.text.pages import PageReader
+from featboost_spark.validation.labels import find_classes, require_unambiguous
+from featboost_spark.validation.near_copies import (
+    STRATUM,
+    TEST_STRATUM,
+    UNLABELLED_STRATUM,
+    find_near_copies,
+    with_copies,
+)
+from featboost_spark.validation.settings import LabelSettings
+from featboost_spark.validation.splitting import split_rows
+from featboost_spark.workflows.relabelling import read_sheets, require_matched
 from featboost_spark.workflows.survey import ReadTable, Survey, survey_of
+from featboost_spark.workflows.table_rows import GROUPED, TableReader
 
 
 @dataclass(frozen=True)
 class Documents:
-    """Blocks with `text` (pages), ID, LABEL_TEXT, LABEL, HASH and UNIT, and what was read."""
+    """Blocks with TEXT, ID, LABEL_TEXT, LABEL, HASH and UNIT, and what was read."""
 
     blocks: Blocks
     survey: Survey
     skipped: Dataset[pa.Table]  # Tables of id, source and reason.
+    merged_labels: dict[str, list[str]] = field(default_factory=dict)
+    separates_copies: bool = False
+
+    def accounting(self) -> dict[str, Any]:
+        """What became of the input's rows and labels, as `documents` in metrics.json holds it."""
+        found = {"merged_labels": self.merged_labels, "separates_copies": self.separates_copies}
+        return self.survey.accounting() | found
 
 
 def load_documents(
@@ -47,94 +54,81 @@ def load_documents(
     seed: int = 0,
     test_share: float = 0.0,
     max_unreadable: float = 0.01,
+    labels: LabelSettings | None = None,
+    sheets: Sequence[Corpus] = (),
+    normalised: bool = True,
+    few_labels: bool = False,
 ) -> Documents:
-    """Hold out `test_share` of the labelled rows, unless `test` or a split column decides."""
-    tables = corpus.tables.map(lambda table: _read_table(table, seed, None))
+    """Documents to learn from, in cached blocks that also have COPY.
+
+    `test_share` of the labelled rows is held out, unless `test` or a split column decides.
+    `sheets` are the --relabel files. With `few_labels`, they may be of one class or all distinct.
+    """
+    labels, new_labels = labels or LabelSettings(), read_sheets(sheets)
+    shared = None if new_labels is None else corpus.tables.cluster.share(new_labels)
+    reader = TableReader(PageReader(seed, normalised), labels, shared)
+    tables = corpus.tables.map(reader.read)
     if test:
-        tables = tables.followed_by(test.tables.map(lambda table: _read_table(table, seed, TEST)))
+        tables = tables.followed_by(test.tables.map(partial(reader.read, role=TEST)))
     survey = survey_of(tables.cache(), max_unreadable)
     if not survey.learned.rows:
         raise FeatBoostError("Every document is a test row. Some must be left to learn from.")
-    labels, counts = survey.label_counts()
-    share = 0.0 if test or survey.has_split else test_share
-    held = choose_held_bins(counts, share, by_class=not survey.has_groups)
-    trained = (counts * ~held).any(axis=1)
-    target = Target(labels.filter(trained).to_pylist())
+    if new_labels is not None:
+        require_matched(new_labels, survey.relabelled)
+    classes = find_classes(survey.labels, labels, are_few=few_labels or bool(sheets))
+    require_unambiguous(survey.labels + survey.test_labels, labels)
+
+    strata = np.argsort(np.argsort(classes.counts, kind="stable")).astype(np.int16)
+    pieces = _with_labels(tables, classes.target, labels).map(partial(_with_strata, strata))
+    notes = find_near_copies(pieces, survey.learned, survey.test)
+    blocks = arrange(pieces, survey.learned, survey.test, classes.target, notes, _with_units)
+    assert blocks is not None
+    if not survey.skipped:
+        tables.release()
+    split = split_rows(blocks, 0.0 if test or survey.has_split else test_share, survey.has_groups)
+    if not few_labels:
+        _require_two(split.blocks.target)
+    skipped = tables.map(lambda read: read.skipped)
+    return Documents(split.blocks, survey, skipped, classes.merged, split.separates_copies)
+
+
+def load_new_documents(corpus: Corpus, model: Model, max_unreadable: float) -> Documents:
+    """Documents for a model to transform, read as its own were. They stay in their order."""
+    labels = model.columns.get("labels") or LabelSettings()
+    reader = TableReader(cast(PageReader, model.reader), labels)
+    tables = corpus.tables.map(partial(reader.read, role=TEST))
+    survey = survey_of(tables.cache(), max_unreadable)
+    pieces = _with_labels(tables, model.target, labels)
+    blocks = Blocks.in_order(pieces, [*survey.columns, LABEL], model.target)
+    return Documents(blocks, survey, tables.map(lambda read: read.skipped))
+
+
+def _require_two(target: Target) -> None:
     if len(target) == 1:
         raise FeatBoostError(
             f"All training rows have the single class {target.classes[0]!r}. "
             "At least two classes are needed."
         )
 
-    settle = _holding_out(Target(labels.to_pylist()), held, survey.has_groups)
-    blocks = arrange(_indexed(tables, target), survey.learned, survey.test, target, settle)
-    assert blocks is not None
-    if not survey.skipped:
-        tables.release()
-    return Documents(blocks, survey, tables.map(lambda i: i.skipped))
+
+def _with_labels(
+    tables: Dataset[ReadTable], target: Target, settings: LabelSettings
+) -> Dataset[Block]:
+    def encode(piece: Block) -> Block:
+        names = target.respell(piece[LABEL_TEXT]) if settings.merge_spellings else piece[LABEL_TEXT]
+        return piece.with_columns({LABEL_TEXT: names, LABEL: target.encode(names)})
+
+    return tables.flat_map(lambda read: map(encode, read.pieces))
 
 
-def load_new_documents(
-    corpus: Corpus, target: Target, seed: int, max_unreadable: float
-) -> Documents:
-    """Documents that are only transformed. They stay in their order, without a shuffle."""
-    tables = corpus.tables.map(lambda table: _read_table(table, seed, TEST))
-    survey = survey_of(tables.cache(), max_unreadable)
-    pieces = _indexed(tables, target)
-    blocks = Blocks.in_order(pieces, [*survey.columns, LABEL], target)
-    return Documents(blocks, survey, tables.map(lambda read: read.skipped))
+def _with_strata(by_class: np.ndarray, piece: Block) -> Block:
+    if piece.role == TRAIN:
+        return piece.with_columns({STRATUM: by_class[piece[LABEL]]})
+    stratum = TEST_STRATUM if piece.role == TEST else UNLABELLED_STRATUM
+    return piece.with_columns({STRATUM: np.full(len(piece), stratum, np.int16)})
 
 
-def _indexed(tables: Dataset[ReadTable], target: Target) -> Dataset[Block]:
-    return tables.flat_map(lambda read: read.pieces).map(
-        lambda piece: piece.with_columns({LABEL: target.encode(piece[LABEL_TEXT])})
-    )
-
-
-def _read_table(table: pa.Table, seed: int, role: str | None) -> ReadTable:
-    pages = visible_text(table["text"])
-    reasons = pc.coalesce(table["problem"].combine_chunks(), pages.field("problem"))
-    skipped = table.select([ID, "source"]).append_column("reason", reasons)
-    if reasons.null_count < len(reasons):
-        table, pages = table.filter(reasons.is_null()), pages.filter(reasons.is_null())
-    ids, labels, splits, groups = (
-        table[name].combine_chunks() for name in (ID, "label", "split", "group")
-    )
-    hashes = hash_strings(pages.field("text"), seed)
-    units = np.where(_mask(groups.is_valid()), hash_strings(groups.fill_null(""), seed), hashes)
-    columns = {ID: ids, "text": pages, LABEL_TEXT: labels, HASH: hashes, UNIT: units}
-    if kept := [name for name in table.column_names if name.startswith(KEPT_PREFIX)]:
-        names = [name.removeprefix(KEPT_PREFIX) for name in kept]
-        columns[KEPT] = table.select(kept).rename_columns(names)
-    roles = np.array(pc.index_in(splits.fill_null(TRAIN), pa.array(ROLES)))
-    roles[(roles == 0) & _mask(labels.is_null())] = 1
-    if role:
-        roles[:] = ROLES.index(role)
-    pieces = [
-        Block(0, ROLES[at], piece.columns) for at, piece in Block(0, "", columns).split(roles)
-    ]
-    given = splits.null_count < len(splits), groups.null_count < len(groups)
-    return ReadTable(pieces, skipped.filter(reasons.is_valid()), *given)
-
-
-def _mask(flags: pa.BooleanArray) -> np.ndarray:
-    return flags.to_numpy(zero_copy_only=False)
-
-
-def _holding_out(
-    labels: Target, held_bins: np.ndarray, has_groups: bool
-) -> Callable[[Block], Iterator[Block]]:
-    packed = np.packbits(held_bins, axis=1, bitorder="little")
-
-    def settle(block: Block) -> Iterator[Block]:
-        if block.role != TRAIN:
-            yield block
-            return
-        bins = holdout_bins(block[UNIT])
-        held = packed[labels.encode(block[LABEL_TEXT]), bins >> 3] >> (bins & 7) & 1 > 0
-        if not has_groups:
-            held = with_all_copies(held, block[HASH])
-        for is_held, part in block.split(held):
-            yield Block(0, TEST if is_held else TRAIN, part.columns)
-
-    return settle
+def _with_units(block: Block, notes: list[Block]) -> Block:
+    columns = dict(with_copies(block, notes).columns)
+    columns[UNIT] = np.where(columns.pop(GROUPED), columns[UNIT], columns[COPY])
+    return Block(block.number, block.role, columns)

@@ -3,23 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-from featboost_spark.core.block import TEST, TRAIN
+from featboost_spark.core.block import TRAIN
 from featboost_spark.core.model import FEATURES, PREDICTION, Model
 from featboost_spark.core.step import needed_links
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.stage import Applying
-from featboost_spark.errors import FeatBoostError
 from featboost_spark.recipes.building import build_features
 from featboost_spark.recipes.context import FitContext, FittedFeatures
-from featboost_spark.recipes.loading import load_recipe
 from featboost_spark.recipes.settings import Recipe
 from featboost_spark.stages.candidates.estimator import CandidateFillingModel
 from featboost_spark.stages.classifiers.estimator import classifier_for
 from featboost_spark.text.pages import PageReader
-from featboost_spark.validation.scoring import score_test_rows
 from featboost_spark.workflows.distributed_model import DistributedModel
-
-BASELINE_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -63,17 +58,3 @@ def fit_classifier(features: FittedFeatures, context: FitContext) -> Fit:
     )
     findings = features.findings | {"classifier": classifier.findings}
     return Fit([*features.stages, classifier], predicted, recipe, findings)
-
-
-def score_baseline(documents: Blocks, seed: int) -> dict[str, Any]:
-    """Plain TF-IDF and a linear SVM on the same split, from at most BASELINE_ROWS training rows."""
-    recipe = load_recipe("tf-idf", {"terms.dtype": "float32"})
-    with documents.of(TRAIN, TEST).sample(BASELINE_ROWS, only=TRAIN).scoped() as labelled:
-        try:
-            fit = fit_recipe(labelled, recipe, FitContext(seed))
-            scores = score_test_rows(fit.rows)
-        except FeatBoostError as error:  # Such as text without one word of two letters.
-            return {"unavailable": str(error)}
-        kept = {key: scores[key] for key in ("accuracy", "accuracy_interval", "macro_f1") if scores}
-        width = fit.findings["vocabulary"]["kept"]
-        return kept | {FEATURES: width, "training_rows": labelled.counts.rows[TRAIN]}

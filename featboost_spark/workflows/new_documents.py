@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from featboost_spark.core.block import ID, Block
-from featboost_spark.core.model import FEATURES
+from featboost_spark.core.model import FEATURES, Model
 from featboost_spark.core.progress import Progress
 from featboost_spark.core.target import Target
 from featboost_spark.engine.cluster import Cluster
@@ -27,6 +27,7 @@ from featboost_spark.io.results.feature_set import (
 )
 from featboost_spark.io.results.model_folder import find_model
 from featboost_spark.stages.tokens.estimator import PhraseExtractor
+from featboost_spark.text.pages import PageReader
 from featboost_spark.workflows import writing
 from featboost_spark.workflows.distributed_model import DistributedModel
 from featboost_spark.workflows.documents import Documents, load_new_documents
@@ -40,7 +41,7 @@ def transform(run: str, request: Request, progress: Progress) -> dict[str, Any]:
         model, corpus = _open_run(cluster, run, request, progress, RUN_COLUMNS)
         steps = model.steps
         with open_output(cluster, request, also_read=run) as out:
-            documents = _read(corpus, steps.target, steps.seed, request, progress)
+            documents = _read(corpus, steps, request, progress)
             with progress.stage("transform"):
                 data = model.apply(documents.blocks, [FEATURES])
                 kept, long_form = kept_fields(corpus.schema), request.recipe.long_form
@@ -59,7 +60,7 @@ def predict(run: str, request: Request, progress: Progress) -> dict[str, Any]:
         _, target = model.steps.classifier, model.steps.target
         schema = feature_set.prediction_schema(kept_fields(corpus.schema), identity=1)
         with row_output(cluster, request, run) as write:
-            documents = _read(corpus, target, model.steps.seed, request, progress)
+            documents = _read(corpus, model.steps, request, progress)
             with progress.stage("predict"):
                 table_of = partial(feature_set.prediction_table, classes=target.classes)
                 write(documents, model.apply(documents.blocks), table_of, schema)
@@ -76,7 +77,12 @@ def phrases(request: Request, progress: Progress) -> dict[str, Any]:
         (corpus,) = open_corpora(cluster, request, progress, (ID, "phrases"))
         schema = pa.schema([(ID, pa.string()), ("phrases", strings), *kept_fields(corpus.schema)])
         with row_output(cluster, request, "") as write:
-            documents = _read(corpus, Target(), request.seed, request, progress)
+            documents = _read(
+                corpus,
+                Model(PageReader(request.seed), [], Target(), request.seed, {}),
+                request,
+                progress,
+            )
             with progress.stage("phrases"):
                 data = PhraseExtractor(request.recipe.phrases).apply(documents.blocks)
                 write(documents, data, table_of, schema)
@@ -99,8 +105,6 @@ def _open_run(
     return model, open_corpora(cluster, replace(request, columns=columns), progress, written)[0]
 
 
-def _read(
-    corpus: Corpus, target: Target, seed: int, request: Request, progress: Progress
-) -> Documents:
+def _read(corpus: Corpus, model: Model, request: Request, progress: Progress) -> Documents:
     with progress.stage("read"):
-        return load_new_documents(corpus, target, seed, request.recipe.max_unreadable)
+        return load_new_documents(corpus, model, request.recipe.max_unreadable)

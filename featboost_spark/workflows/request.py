@@ -20,6 +20,7 @@ class Request:
     seed: int = 0
     master: str | None = None
     overwrite: bool = False
+    relabel: tuple[str, ...] = ()
     conf: tuple[str, ...] = ()  # Spark's settings, as KEY=VALUE.
 
     @property

@@ -21,10 +21,13 @@ from featboost_spark.validation.scoring import score_test_rows
 from featboost_spark.version import __version__
 from featboost_spark.workflows import writing
 from featboost_spark.workflows.background import background_jobs
+from featboost_spark.workflows.baseline import score_baseline
 from featboost_spark.workflows.distributed_model import DistributedModel
-from featboost_spark.workflows.fitting import Fit, fit_recipe, score_baseline
-from featboost_spark.workflows.inputs import open_corpora, open_output, read_documents
-from featboost_spark.workflows.repeats import find_repeats
+from featboost_spark.workflows.fitting import Fit, fit_recipe
+from featboost_spark.workflows.inputs import open_corpora, open_output
+from featboost_spark.workflows.loading import load_request
+from featboost_spark.workflows.relabelling import open_sheets
+from featboost_spark.workflows.repeats import count_copies, count_repeated_ids
 from featboost_spark.workflows.request import Request
 
 
@@ -34,20 +37,22 @@ def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
     with ExitStack() as stack:
         cluster = stack.enter_context(open_cluster(request.master))
         corpora = open_corpora(cluster, request, progress)
-        out = stack.enter_context(open_output(cluster, request, corpora))
+        sheets = open_sheets(cluster, request.relabel)
+        out = stack.enter_context(open_output(cluster, request, [*corpora, *sheets]))
         background = stack.enter_context(background_jobs())
         context, resumed = FitContext(request.seed, progress, out), out.finished_stages()
 
-        documents = read_documents(corpora, request, progress)
+        documents = load_request(corpora, request, progress)
         blocks = documents.blocks
-        repeats = background.submit(find_repeats, blocks)
+        repeats = background.submit(count_repeated_ids, blocks)
         has_baseline = request.recipe.baseline and blocks.target and blocks.counts.rows[TEST]
         if has_baseline and "baseline" not in resumed:
             baseline = background.submit(score_baseline, blocks, request.seed)
 
         fit = fit_recipe(blocks, request.recipe, context)
         columns = {name: getattr(request.columns, name) for name in ("text", "label", "id")}
-        model = fit.model(request.seed, columns)
+        model = fit.model(request.seed, columns | {"labels": fit.recipe.labels})
+        copies = background.submit(count_copies, fit.rows)
         scores = background.submit(score_test_rows, fit.rows)
         described = background.submit(writing.feature_table, model.steps, fit.rows.without_test())
 
@@ -63,12 +68,17 @@ def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
                 "macro_f1": None,
             }
             metrics |= scores.result()
+            copy_counts, scores_without_copies = copies.result()
 
         metrics |= {
             "baseline": context.decide("baseline", lambda: baseline.result())
             if has_baseline
             else None,
-            "documents": documents.survey.accounting() | blocks.counts.rows | repeats.result(),
+            "documents": documents.accounting()
+            | blocks.counts.rows
+            | repeats.result()
+            | copy_counts,
+            "without_near_copies": scores_without_copies,
             "classes": blocks.target.classes,
             "class_counts": blocks.counts.class_counts.tolist(),
             "input": [note for corpus in corpora for note in corpus.notes],

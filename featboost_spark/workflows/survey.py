@@ -1,4 +1,4 @@
-"""The first pass over a corpus: what it holds, and whether a run on it makes sense."""
+"""The first pass over a corpus: what it holds, and how much of it could be read."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from featboost_spark.core.block import LABEL_TEXT, TEST, TRAIN, UNIT, Block
+from featboost_spark.core.block import LABEL_TEXT, TEST, TEXT, UNLABELLED, Block
 from featboost_spark.core.hashing import string_bytes
 from featboost_spark.core.target import MAX_CLASSES
 from featboost_spark.engine.arranging import Size
 from featboost_spark.engine.dataset import Dataset
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.validation.holdout import BINS, holdout_bins
 
 EXAMPLES = 20
-_NEARLY_ALL = 0.9
+_MOST_SPELLINGS = 4 * MAX_CLASSES
 
 
 class ReadTable(NamedTuple):
@@ -27,15 +27,21 @@ class ReadTable(NamedTuple):
     skipped: pa.Table
     has_split: bool
     has_groups: bool
+    missing_labels: Counter[str]  # The spellings that were taken to mean no label.
+    relabelled: frozenset[tuple[str, int]]  # The id and text hash of rows that got a new label.
 
 
 @dataclass(frozen=True)
 class Survey:
-    learned: Size = field(default_factory=Size)
+    """Totals over some tables. Surveys add up."""
+
+    learned: Size = field(default_factory=Size)  # Training and unlabelled rows.
     test: Size = field(default_factory=Size)
     empty: int = 0
-    labels: Counter[str] = field(default_factory=Counter)  # Cut short past MAX_CLASSES.
-    bins: dict[str, np.ndarray] = field(default_factory=dict)  # A label's rows by hold-out bin.
+    labels: Counter[str] = field(default_factory=Counter)  # Cut short far past MAX_CLASSES.
+    test_labels: Counter[str] = field(default_factory=Counter)
+    missing_labels: Counter[str] = field(default_factory=Counter)
+    relabelled: frozenset[tuple[str, int]] = frozenset()
     skipped: Counter[str] = field(default_factory=Counter)
     skipped_examples: tuple[tuple[str, str], ...] = ()
     has_split: bool = False
@@ -43,13 +49,14 @@ class Survey:
     columns: frozenset[str] = frozenset()
 
     def __add__(self, other: "Survey") -> "Survey":
-        labels = list(self.bins | other.bins)[: MAX_CLASSES + 1]
         return Survey(
             self.learned + other.learned,
             self.test + other.test,
             self.empty + other.empty,
-            Counter(dict((self.labels + other.labels).most_common(MAX_CLASSES + 1))),
-            {label: self.bins.get(label, 0) + other.bins.get(label, 0) for label in labels},  # type: ignore[misc]
+            _commonest(self.labels + other.labels),
+            _commonest(self.test_labels + other.test_labels),
+            self.missing_labels + other.missing_labels,
+            self.relabelled | other.relabelled,
             self.skipped + other.skipped,
             tuple(sorted(self.skipped_examples + other.skipped_examples)[:EXAMPLES]),
             self.has_split or other.has_split,
@@ -59,33 +66,26 @@ class Survey:
 
     @property
     def read(self) -> int:
+        """The rows that could be read."""
         return self.learned.rows + self.test.rows
 
     def accounting(self) -> dict[str, Any]:
-        examples = [{"source": source, "reason": why} for source, why in self.skipped_examples]
-        skipped = {"skipped": dict(sorted(self.skipped.items())), "skipped_examples": examples}
-        return {"read": self.read, **skipped, "empty": self.empty}
-
-    def label_counts(self) -> tuple[pa.StringArray, np.ndarray]:
-        """The sorted labels of the rows that may be trained on, and their counts by bin."""
-        sampled = self.labels.total()
-        if sampled >= EXAMPLES and len(self.labels) > _NEARLY_ALL * sampled:
-            raise FeatBoostError(
-                f"The label column is nearly all distinct ({len(self.labels):,} values "
-                f"among {sampled:,} of its rows), like an id or a text. "
-                "Name the classes with --label."
-            )
-        if len(self.labels) > MAX_CLASSES:
-            raise FeatBoostError(
-                f"The label column has over {MAX_CLASSES:,} classes, which is the limit. "
-                "Merge the rare ones, or name another column with --label."
-            )
-        labels = sorted(self.bins)
-        counts = np.array([self.bins[label] for label in labels], np.int64).reshape(-1, BINS)
-        return pa.array(labels, pa.string()), counts
+        """What became of the input's rows, as `documents` in metrics.json holds it."""
+        return {
+            "read": self.read,
+            "skipped": dict(sorted(self.skipped.items())),
+            "skipped_examples": [
+                {"source": at, "reason": why} for at, why in self.skipped_examples
+            ],
+            "empty": self.empty,
+            "missing_labels": dict(sorted(self.missing_labels.items())),
+            "relabelled": len(self.relabelled),
+        }
 
 
 def survey_of(tables: Dataset[ReadTable], max_unreadable: float) -> Survey:
+    """The total. An empty corpus, or one with too many unreadable rows, is refused."""
+
     def survey_partition(partition: int, arrivals: Iterable[ReadTable]) -> list[tuple[int, Survey]]:
         return [(partition, sum(map(_survey, arrivals), Survey()))]
 
@@ -103,11 +103,16 @@ def survey_of(tables: Dataset[ReadTable], max_unreadable: float) -> Survey:
     return survey
 
 
+def _commonest(labels: Counter[str]) -> Counter[str]:
+    return Counter(dict(labels.most_common(_MOST_SPELLINGS)))
+
+
 def _survey(read: ReadTable) -> Survey:
-    skipped = read.skipped
-    examples = skipped.sort_by("source").slice(0, EXAMPLES).to_pylist()
+    examples = read.skipped.sort_by("source").slice(0, EXAMPLES).to_pylist()
     survey = Survey(
-        skipped=Counter(skipped["reason"].to_pylist()),
+        missing_labels=read.missing_labels,
+        relabelled=read.relabelled,
+        skipped=count_names(read.skipped["reason"]),
         skipped_examples=tuple((row["source"], row["reason"]) for row in examples),
         has_split=read.has_split,
         has_groups=read.has_groups,
@@ -116,15 +121,15 @@ def _survey(read: ReadTable) -> Survey:
 
 
 def _survey_piece(piece: Block) -> Survey:
-    lengths = np.diff(string_bytes(piece["text"].field("text"))[1])
+    lengths = np.diff(string_bytes(piece[TEXT].field("text"))[1])
     size = Size(len(piece), int(lengths.sum()))
     found: dict[str, Any] = {"test" if piece.role == TEST else "learned": size}
-    if piece.role == TRAIN:
-        labels = piece[LABEL_TEXT].dictionary_encode()
-        names = labels.dictionary[: MAX_CLASSES + 1].to_pylist()
-        cells = labels.indices.to_numpy().astype(np.int64) * BINS + holdout_bins(piece[UNIT])
-        flat = np.bincount(cells[cells < len(names) * BINS], minlength=len(names) * BINS)
-        counts = flat.astype(np.int32).reshape(-1, BINS)
-        found["bins"] = dict(zip(names, counts, strict=True))
-        found["labels"] = Counter(dict(zip(names, counts.sum(axis=1).tolist(), strict=True)))
+    if piece.role != UNLABELLED:
+        found["test_labels" if piece.role == TEST else "labels"] = count_names(piece[LABEL_TEXT])
     return Survey(empty=int((lengths == 0).sum()), columns=frozenset(piece.columns), **found)
+
+
+def count_names(names: pa.Array) -> Counter[str]:
+    """How often each string occurs. Nulls are left out."""
+    values, counts = pc.value_counts(names.drop_null()).flatten()
+    return Counter(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))

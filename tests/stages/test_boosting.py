@@ -30,7 +30,7 @@ def plain_adaboost_mh(rows, labels, class_weights, rounds):
             for threshold in np.unique(column):
                 sides = np.array([column <= threshold, column > threshold])
                 own, rest = sides @ (weights * (targets > 0)), sides @ (weights * (targets < 0))
-                if (z := np.sqrt(own * rest).sum()) < least:
+                if (z := np.sqrt(own * rest).sum()) < least - 1e-12:  # A tie goes to the first.
                     least = z
                     votes = sides.T @ np.log((own + 1 / weights.size) / (rest + 1 / weights.size))
         scores += votes / 2

@@ -22,3 +22,16 @@ class TokenSettings(Settings):
 class PhraseSettings(Settings):
     weights: str | None = None
     """A file from `featboost train-chunker`, in place of the shipped weights."""
+
+
+class _RawTextSettings(Settings):
+    normalise: bool = True
+    """Give equivalent spellings of a text the same tokens, as a run does."""
+
+
+class WordTokenizerSettings(TokenSettings, _RawTextSettings):
+    """The Params of the single stage, which reads raw text."""
+
+
+class PhraseExtractorSettings(PhraseSettings, _RawTextSettings):
+    """The Params of the single stage, which reads raw text."""

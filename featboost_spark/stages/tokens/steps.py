@@ -20,10 +20,13 @@ from featboost_spark.text.words import split_words
 @saved_as("words")
 @dataclass(frozen=True)
 class Words(Step):
+    """Texts or pages to lists of words."""
+
     settings: TokenSettings  # Its stop words are spelled out.
+    normalised: bool = True  # For raw texts. In a model, its reader has made the pages.
 
     def apply(self, texts: pa.Array) -> pa.ListArray:
-        pages = as_pages(texts)
+        pages = as_pages(texts, self.normalised)
         fields = {
             f"{name}:": self._split(pages.field(name))
             for name in self.settings.fields
@@ -60,11 +63,14 @@ def _joined(lists: dict[str, pa.ListArray]) -> pa.ListArray:
 @saved_as("phrases")
 @dataclass(frozen=True)
 class Phrases(Step):
+    """Texts or pages to lists of noun phrases."""
+
     weights: bytes
+    normalised: bool = True
 
     @cached_property
     def _model(self) -> PhraseModel:
         return PhraseModel.from_bytes(self.weights)
 
     def apply(self, texts: pa.Array) -> pa.ListArray:
-        return extract_phrases(as_pages(texts).field("text"), self._model)
+        return extract_phrases(as_pages(texts, self.normalised).field("text"), self._model)

@@ -14,7 +14,8 @@ from featboost_spark.workflows.experiments.results import Results
 from featboost_spark.workflows.experiments.selection import selection
 from featboost_spark.workflows.experiments.spaces import spaces
 from featboost_spark.workflows.experiments.study import Study
-from featboost_spark.workflows.inputs import open_corpora, open_output, read_documents
+from featboost_spark.workflows.inputs import open_corpora, open_output
+from featboost_spark.workflows.loading import load_request
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.writing import write_skipped
 
@@ -42,7 +43,7 @@ def run_experiment(
     with open_cluster(request.master) as cluster:
         corpora = open_corpora(cluster, request, progress)
         with open_output(cluster, request) as out:
-            documents = read_documents(corpora, request, progress)
+            documents = load_request(corpora, request, progress)
             study = Study(documents, request, progress, sizes, folds, recipes, settings or {})
             results = Results(out.staging, f"Experiment: {name}")
             EXPERIMENTS[name](study, results)
