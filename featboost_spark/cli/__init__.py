@@ -19,6 +19,7 @@ from featboost_spark.cli import (
     train_chunker,
     transform,
 )
+from featboost_spark.engine.installation import use_site_pyspark
 from featboost_spark.version import __version__
 
 # Each module has a function of its own name.
@@ -58,6 +59,7 @@ def featboost(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, by default the process's own. An error is shown as one line."""
+    use_site_pyspark()
     try:
         app(arguments, prog_name="featboost")
     except Exception as error:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import logging
+import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -39,29 +42,48 @@ def request_from(given: dict[str, Any], recipe: Any = None) -> Request:
 
 
 @contextmanager
-def started(module: str, request: Request) -> Iterator[tuple[Any, Progress]]:
-    """A running Spark, with the named module of `workflows` and the terminal's progress."""
-    from featboost_spark.cli.terminal import TerminalProgress
-    from featboost_spark.engine.session import spark_context
+def started(module: str, request: Request, *others: str) -> Iterator[tuple[Any, Progress]]:
+    """A running Spark, with the named module of `workflows` and the terminal's progress.
 
+    `others` are any paths that the command uses beside the request's.
+    """
     name = f"featboost_spark.workflows.{module}"
-    progress = TerminalProgress()
-    with ExitStack() as stack:
+    paths = [str(path) for path in (*request.sources, request.out, *others) if path]
+    with _quiet_interruption(), ExitStack() as stack:
+        from featboost_spark.cli.terminal import TerminalProgress
+        from featboost_spark.engine.session import spark_context
+
+        progress = TerminalProgress()
         with progress.stage("start Spark"):
-            # The libraries load while the JVM starts.
+            # The libraries load while the JVM starts. This one must not be half loaded when
+            # Python forks for that, because it registers a lock to hold during forks.
+            importlib.import_module("concurrent.futures.thread")
             loading = threading.Thread(target=importlib.import_module, args=[name])
             loading.start()
-            stack.enter_context(spark_context(request.master, request.conf))
+            stack.enter_context(spark_context(request.master, request.conf, paths))
             loading.join()
         yield importlib.import_module(name), progress
         progress.finish()
+
+
+@contextmanager
+def _quiet_interruption() -> Iterator[None]:
+    if "FEATBOOST_DEBUG" not in os.environ:
+        # py4j logs the trace of every broken call, to its own logger or the root one.
+        logging.getLogger("py4j").setLevel(logging.CRITICAL)
+        logging.root.addFilter(lambda record: "py4j" not in record.pathname)
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("featboost: interrupted", file=sys.stderr)
+        sys.exit(130)
 
 
 def perform(module: str, function: str, request: Request, *before: str, **options: Any) -> None:
     """Call a workflow with (*before, request, progress, **options), and print its summary."""
     from featboost_spark.cli.terminal import summary
 
-    with started(module, request) as (workflow, progress):
+    with started(module, request, *before) as (workflow, progress):
         metrics = getattr(workflow, function)(*before, request, progress, **options)
     print(summary(metrics, request.out))
 

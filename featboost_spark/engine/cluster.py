@@ -1,10 +1,13 @@
 """A running Spark, and the ownership of what is cached and broadcast on it."""
 
+import weakref
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from typing import Any, Generic, Self, TypeVar
 
 from pyspark import SparkContext
+
+from featboost_spark.engine import cleanup
 
 T = TypeVar("T")
 
@@ -26,11 +29,30 @@ class Shared(Generic[T]):
         if not self._released:
             self._broadcast.unpersist()
 
+    def leave_to_spark(self, context: SparkContext) -> None:
+        """Delete the value once no RDD or query refers to it, and the executors' copies now."""
+        if not self._released:
+            self.drop_copies()
+            cleanup.delete_file_after(context, self._broadcast)
+
     def release(self) -> None:
         """Delete the value everywhere. No job may depend on it afterwards."""
         if not self._released:
             self._released = True
             self._broadcast.destroy()
+
+
+class _Lease:
+    """The caches and broadcasts that a model needs. They are released when this is dropped."""
+
+    def __init__(self, rdds: list[Any], values: list[Shared[Any]]) -> None:
+        def release() -> None:
+            for rdd in rdds:
+                rdd.unpersist()
+            for value in values:
+                value.release()
+
+        self.finalizer: weakref.finalize = cleanup.when_dropped(self, release)
 
 
 class Cluster:
@@ -39,6 +61,7 @@ class Cluster:
     def __init__(self, context: SparkContext) -> None:
         self.context = context
         self._owned: list[Any] = []
+        self._lease: _Lease | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -76,17 +99,37 @@ class Cluster:
         while self._owned:
             self._owned.pop().release()
 
-    def leave_to_spark(self, datasets: Sequence[Any]) -> None:
-        """Release everything but these datasets, for a model that outlives its fit.
+    def keep_for_model(self, datasets: Sequence[Any]) -> None:
+        """Release everything but these datasets, which last until their model is dropped.
 
-        Lazy DataFrames may read them at any later time, so Spark's own cleaner drops them once
-        nothing refers to them. It gets the broadcasts too, which recomputing them would need.
+        The broadcasts last as long, since a lost executor's part is computed again from them.
         """
-        while self._owned:
-            resource = self._owned.pop()
-            if isinstance(resource, Cluster):
-                resource.leave_to_spark(datasets)
-            elif datasets and isinstance(resource, Shared):
-                resource.drop_copies()
+        if not datasets:
+            self.release()
+            return
+        values = []
+        for resource in self._disown():
+            if isinstance(resource, Shared):
+                resource.leave_to_spark(self.context)
+                values.append(resource)
             elif resource not in datasets:
                 resource.release()
+        lease = _Lease([dataset.rdd for dataset in datasets], values)
+        for dataset in datasets:  # Copies of the model share these clusters, and so the lease.
+            dataset.cluster._lease = lease
+
+    def leave_to_spark(self) -> None:
+        """Give up what this cluster owns or keeps for a model, because a lazy DataFrame reads it.
+
+        Only the JVM knows how long that DataFrame lives, so Spark's cleaner decides from here on.
+        """
+        if self._lease:
+            self._lease.finalizer.detach()
+        for resource in self._disown():
+            if isinstance(resource, Shared):
+                resource.leave_to_spark(self.context)
+
+    def _disown(self) -> list[Any]:
+        owned, self._owned = self._owned, []
+        nested = (item._disown() if isinstance(item, Cluster) else [item] for item in owned)
+        return [resource for resources in nested for resource in resources]

@@ -2,16 +2,11 @@
 
 import gc
 import importlib
-import sys
-from importlib.machinery import PathFinder
+
+from featboost_spark.engine.installation import drop_repeated_archives
 
 if __name__ == "__main__":
-    # Spark puts its zips and a jar first on the path. They are compiled at every start and their
-    # directories are read again at every task, which costs more than a small task itself.
-    unzipped = [entry for entry in sys.path if not entry.endswith((".zip", ".jar"))]
-    if all(PathFinder.find_spec(name, unzipped) for name in ("pyspark", "py4j", "featboost_spark")):
-        sys.path[:] = unzipped
-        sys.path_importer_cache.clear()
+    drop_repeated_archives()
 
     from pyspark import daemon
 

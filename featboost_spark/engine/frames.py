@@ -21,12 +21,14 @@ from featboost_spark.core.hashing import hash_rows
 from featboost_spark.core.step import Link
 from featboost_spark.core.target import MAX_CLASSES, Target
 from featboost_spark.core.vectors import VECTOR, from_vectors, to_vectors
+from featboost_spark.engine import connect, private
 from featboost_spark.engine.arranging import Size, arrange
 from featboost_spark.engine.blocks import Blocks
-from featboost_spark.engine.cluster import Cluster
+from featboost_spark.engine.cluster import Cluster, Shared
 from featboost_spark.engine.dataset import Dataset
 from featboost_spark.engine.transport import frame_tables, quoted, tables_frame
-from featboost_spark.errors import CONNECT_MESSAGE, FeatBoostError
+from featboost_spark.engine.versions import require_supported
+from featboost_spark.errors import FeatBoostError
 
 _PASSED = "_passed"
 
@@ -66,7 +68,13 @@ def to_blocks(
 def transform_rows(frame: DataFrame, link: Link, added: dict[str, DataType | None]) -> DataFrame:
     """The frame with a link's outputs, in one pass and in the same order."""
     schema = _output_schema(frame, link.inputs, added)
-    shared = frame.sparkSession.sparkContext.broadcast(link)
+    shared: Shared[Link] | connect.Embedded[Link]
+    if connect.is_connect(frame):
+        shared = connect.Embedded(link)
+    else:
+        cluster = cluster_of(frame)
+        shared = cluster.share(link)
+        cluster.leave_to_spark()
 
     def extend(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for table in (pa.table(batch) for batch in batches if batch.num_rows):
@@ -84,6 +92,12 @@ def transform_blocks(
     seed: int,
 ) -> DataFrame:
     """The frame with the outputs of a stage that joins its rows with others."""
+    if connect.is_connect(frame):
+        connect.refuse("A model with a candidate pool")
+    if frame.isStreaming:
+        raise FeatBoostError(
+            "A model with a candidate pool cannot transform a stream. Call it in foreachBatch."
+        )
     schema = _output_schema(frame, inputs, added)
 
     def to_block(table: pa.Table) -> Block:
@@ -93,10 +107,12 @@ def transform_blocks(
     def to_table(block: Block) -> pa.Table:
         return _extended(block[_PASSED], {name: block[name] for name in added})
 
-    # The result is lazy, so nothing here is released: Spark's cleaner does it with the DataFrame.
-    tables = _filled_tables(Cluster(frame.sparkSession.sparkContext), frame)
+    cluster = cluster_of(frame)
+    tables = _filled_tables(cluster, frame)
     blocks = Blocks.in_order(tables.map(to_block), [*inputs, HASH, _PASSED], Target()).cache()
-    return to_frame(apply(blocks).dataset.map(to_table), schema)
+    result = to_frame(apply(blocks).dataset.map(to_table), schema)
+    cluster.leave_to_spark()
+    return result
 
 
 def to_frame(tables: Dataset[pa.Table], schema: StructType) -> DataFrame:
@@ -108,13 +124,15 @@ def _filled_tables(cluster: Cluster, frame: DataFrame) -> Dataset[pa.Table]:
     return Dataset(cluster, frame_tables(frame).filter(lambda table: table.num_rows > 0))
 
 
-def require_classic(frame: DataFrame) -> None:
-    if ".connect." in type(frame).__module__:
-        raise FeatBoostError(CONNECT_MESSAGE)
+def cluster_of(frame: DataFrame) -> Cluster:
+    """A new `Cluster` on a classic DataFrame's Spark, unless that Spark cannot run FeatBoost."""
+    context = frame.sparkSession.sparkContext
+    require_supported(private.jvm(context))
+    return Cluster(context)
 
 
 def require_columns(frame: DataFrame, names: Iterable[str]) -> None:
-    require_classic(frame)
+    """Raise an error that lists the frame's columns, if one of `names` is not among them."""
     for name in names:
         if name not in frame.columns:
             raise FeatBoostError(

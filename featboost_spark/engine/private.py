@@ -1,9 +1,11 @@
 """Every use of PySpark's and py4j's private names, each with its reason."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyspark import RDD, SparkContext
+from pyspark import RDD, Broadcast, SparkContext
 from pyspark.ml.param import Param, Params
 from pyspark.sql.types import DataType
 
@@ -23,6 +25,28 @@ def connect_to_jvm(gateway: Any) -> None:
     SparkContext._ensure_initialized(gateway=gateway)
 
 
+def forget_jvm() -> None:
+    """After the JVM has ended, let a later context start another."""
+    SparkContext._gateway = SparkContext._jvm = SparkContext._active_spark_context = None
+
+
+def running_jvm() -> Any:
+    """Java's classes, before a context exists."""
+    return SparkContext._jvm
+
+
+def spark_home() -> Path:
+    """The Spark that PySpark would start: SPARK_HOME, or else its own copy."""
+    from pyspark.find_spark_home import _find_spark_home
+
+    return Path(_find_spark_home())
+
+
+def in_connect_mode() -> bool:
+    """Whether a session here is Spark Connect's. `pyspark.sql.is_remote` is new in Spark 4."""
+    return "SPARK_CONNECT_MODE_ENABLED" in os.environ or "SPARK_REMOTE" in os.environ
+
+
 def jvm(context: SparkContext) -> Any:
     """Java's classes. Only Hadoop's FileSystem holds a site's connectors and credentials."""
     return context._jvm
@@ -38,6 +62,17 @@ def fill_cache(rdd: RDD) -> None:
     rdd._jrdd.count()
 
 
+def broadcast_file(broadcast: Broadcast) -> Path:
+    """The driver's copy of the value, which only `destroy` would delete."""
+    return Path(broadcast._path)
+
+
+def weak_reference(context: SparkContext, broadcast: Broadcast) -> Any:
+    """A Java reference whose `isEnqueued()` tells that no RDD or query can use the broadcast."""
+    references = jvm(context).java.lang.ref
+    return references.WeakReference(broadcast._jbroadcast, references.ReferenceQueue())
+
+
 def class_param(name: str, doc: str) -> Param:
     """A Param to declare on a class. pyspark.ml declares its own with this placeholder parent."""
     return Param(Params._dummy(), name, doc)
@@ -46,6 +81,11 @@ def class_param(name: str, doc: str) -> Param:
 def copy_params(source: Params, target: Any) -> Any:
     """`target` with the Params and uid of `source`, as an estimator gives them to its model."""
     return source._copyValues(target)._resetUid(source.uid)
+
+
+def with_uid(params: Any, uid: str) -> Any:
+    """`params` under the uid that it was saved with, as pyspark.ml's own reader restores it."""
+    return params._resetUid(uid)
 
 
 def spark_type(kind: pa.DataType) -> DataType:

@@ -1,31 +1,21 @@
-"""Starting Spark, and turning its failures into the product's own errors."""
+"""Starting Spark as a guest: what the user or the site has set wins over the settings here."""
 
 import os
 import re
-import shlex
-import shutil
-import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
-import psutil
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext
-from pyspark.errors import PySparkException
-from pyspark.java_gateway import launch_gateway
 
-from featboost_spark.engine import private
+from featboost_spark.engine import jvm, private
 from featboost_spark.engine.cluster import Cluster
-from featboost_spark.errors import CONNECT_MESSAGE, FeatBoostError
-
-LEAST_JAVA = 17
-_INSTALL_JAVA = f"Install Java {LEAST_JAVA} or later (such as openjdk-17-jre-headless)."
-_LOCAL_MASTER = re.compile(r"local(\[.*\])?")
-_TASK_ERROR = re.compile(r"^featboost_spark\.errors\.FeatBoostError: (.*)$", re.MULTILINE)
+from featboost_spark.engine.failures import task_errors
+from featboost_spark.engine.interrupts import cancel_on_interrupt, ending_on_interrupt
+from featboost_spark.engine.versions import require_supported
+from featboost_spark.errors import FeatBoostError
 
 _EVERYWHERE = {
     "spark.app.name": "FeatBoost",
@@ -44,24 +34,37 @@ _ON_THIS_MACHINE = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.sql.shuffle.partitions": str(os.cpu_count()),
-    "spark.python.unix.domain.socket.enabled": "true",
-    "spark.python.unix.domain.socket.dir": "/tmp",  # A socket's path must be short.
     "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[2]),
 }
+# From Spark 4.1 on, these carry bytes to Python faster than TCP. A socket's path must be short.
+_UNIX_SOCKETS = {
+    "spark.python.unix.domain.socket.enabled": "true",
+    "spark.python.unix.domain.socket.dir": "/tmp",
+}
+# What spark-submit acts on before any Python runs.
+_READ_AT_LAUNCH = re.compile(
+    r"spark\.(driver\.(memory.*|cores|extra.*|defaultJavaOptions)|jars.*|submit\..*|kerberos\..*)"
+)
+_NAMES_A_METASTORE = re.compile(r"hive\.metastore\.|javax\.jdo\.option\.")
+_ELSEWHERE = re.compile(r"table:|(?!file:)[a-z][a-z0-9+.-]+:/", re.IGNORECASE)
 
 
 @contextmanager
-def spark_context(master: str | None = None, conf: Sequence[str] = ()) -> Iterator[SparkContext]:
-    """The running context, or else a new one that is stopped afterwards."""
-    if "SPARK_REMOTE" in os.environ or (master or "").startswith("sc://"):
-        raise FeatBoostError(CONNECT_MESSAGE)
-    with task_errors():
-        if running := private.active_context():
+def spark_context(
+    master: str | None = None, conf: Sequence[str] = (), paths: Sequence[str] = ()
+) -> Iterator[SparkContext]:
+    """The running context, or else one from `start_context` that is stopped afterwards."""
+    if running := private.active_context():
+        _require_in_force(_parse(master, conf), running.getConf())
+        with task_errors():
             yield running
-            return
-        context = start_context(master, conf)
+        return
+    with ending_on_interrupt():
+        context = start_context(master, conf, paths)
         try:
-            yield context
+            cancel_on_interrupt(context)  # PySpark has just put its own handler in place.
+            with task_errors():
+                yield context
         finally:
             context.stop()
 
@@ -73,84 +76,104 @@ def open_cluster(master: str | None = None) -> Iterator[Cluster]:
         yield cluster
 
 
-def start_context(master: str | None = None, given: Sequence[str] = ()) -> SparkContext:
-    """Whatever spark-submit or spark-defaults.conf has set wins over the settings here."""
+def start_context(
+    master: str | None = None, given: Sequence[str] = (), paths: Sequence[str] = ()
+) -> SparkContext:
+    """A new context, with the `given` KEY=VALUE settings over the site's, and those over ours.
+
+    `paths` are the inputs and outputs that it is for. Under spark-submit, `master` is ignored.
+    """
+    settings = _parse(master, given)
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    launched = not submitted and not private.has_jvm()
-    private.connect_to_jvm(_launch_jvm(master) if launched else None)
-    conf = SparkConf().setAll([setting.partition("=")[::2] for setting in given])
-    if master and not submitted:
-        conf.setMaster(master)
-    if not submitted:
+    if submitted or private.has_jvm():
+        private.connect_to_jvm(None)
+        early = {key: value for key, value in settings.items() if _READ_AT_LAUNCH.fullmatch(key)}
+        _require_in_force(early, SparkConf())
+    else:
+        private.connect_to_jvm(jvm.launch(settings, not any(map(_ELSEWHERE.match, paths))))
+    require_supported(private.running_jvm())
+
+    conf = SparkConf()
+    if submitted:
+        settings.pop("spark.master", None)
+    else:
         conf.set("spark.ui.showConsoleProgress", "false")  # PySpark's launcher turns it on.
-    conf.setIfMissing("spark.master", "local[*]")
-    settings = dict(_EVERYWHERE)
-    if conf.get("spark.master", "").startswith("local"):
-        settings |= _ON_THIS_MACHINE
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    if not conf.get("spark.submit.pyFiles"):  # Those arrive only after the daemon has started.
-        settings["spark.python.daemon.module"] = "featboost_spark.engine.daemon"
-    for key, value in settings.items():
+    conf.setAll(list(settings.items())).setIfMissing("spark.master", "local[*]")
+    for key, value in _defaults(conf, paths).items():
         conf.setIfMissing(key, value)
-    if not conf.contains("spark.log.level") and not _has_log_configuration(conf):
-        conf.set("spark.log.level", "ERROR")
+    _choose_executors_python(conf, submitted)
     try:
         return SparkContext(conf=conf)
     except Py4JJavaError as error:
         raise FeatBoostError(f"Spark did not start: {error.java_exception.getMessage()}") from error
 
 
-@contextmanager
-def task_errors() -> Iterator[None]:
-    """Raise a task's FeatBoostError as itself, not within a Java stack trace."""
-    try:
-        yield
-    except (Py4JJavaError, PySparkException) as error:
-        if found := _TASK_ERROR.search(str(error)):
-            raise FeatBoostError(found[1]) from None
-        raise
+def _parse(master: str | None, given: Sequence[str]) -> dict[str, str]:
+    settings = {}
+    for setting in given:
+        key, equals, value = setting.partition("=")
+        if not equals or not key.startswith("spark."):
+            raise FeatBoostError(
+                f"--conf takes spark.KEY=VALUE, not {key!r}. "
+                "A setting of Hadoop or Hive starts with spark.hadoop."
+            )
+        settings[key] = value
+    settings |= {"spark.master": master} if master else {}
+    remote = "spark.remote" in settings or settings.get("spark.master", "").startswith("sc://")
+    if remote or private.in_connect_mode():
+        from featboost_spark.engine.connect import refuse
+
+        refuse("This command")
+    return settings
+
+
+def _require_in_force(settings: Mapping[str, str], conf: SparkConf) -> None:
+    for key, value in settings.items():
+        if key != "spark.master" and conf.get(key, None) != value:
+            raise FeatBoostError(
+                f"Spark has already started, so --conf {key} would have no effect. "
+                "Give it to spark-submit, before the script's name."
+            )
+
+
+def _defaults(conf: SparkConf, paths: Sequence[str]) -> dict[str, str]:
+    defaults = dict(_EVERYWHERE)
+    if _is_local(conf):
+        defaults |= _ON_THIS_MACHINE
+        if os.name == "posix" and os.access("/tmp", os.W_OK):  # PySpark refuses them on Windows.
+            defaults |= _UNIX_SOCKETS
+    if not conf.get("spark.submit.pyFiles"):  # Those arrive only after the daemon has started.
+        defaults["spark.python.daemon.module"] = "featboost_spark.engine.daemon"
+    if not _has_log_configuration(conf):
+        defaults["spark.log.level"] = "ERROR"
+    if any(path.startswith("table:") for path in paths) and _has_metastore(conf):
+        defaults["spark.sql.catalogImplementation"] = "hive"
+    return defaults
+
+
+def _is_local(conf: SparkConf) -> bool:
+    return conf.get("spark.master", "").startswith("local")
 
 
 def _has_log_configuration(conf: SparkConf) -> bool:
-    folder = os.environ.get("SPARK_CONF_DIR") or Path(os.environ.get("SPARK_HOME", ""), "conf")
     java_options = conf.get("spark.driver.extraJavaOptions") or ""
-    return "log4j" in java_options or Path(folder, "log4j2.properties").exists()
+    return "log4j" in java_options or (jvm.conf_folder() / "log4j2.properties").exists()
 
 
-def _launch_jvm(master: str | None) -> object:
-    log = tempfile.TemporaryFile()  # noqa: SIM115  The JVM writes to it until the process ends.
-    environment = dict(os.environ)
-    if master is None or master.startswith("local"):
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    if master is None or _LOCAL_MASTER.fullmatch(master):
-        # The JVM only schedules tasks and holds bytes, so it should start fast and stay small.
-        heap = min(max(psutil.virtual_memory().total // 8 >> 20, 1024), 16 << 10)
-        os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{heap}m")
-        quick = ["-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
-        os.environ["SPARK_SUBMIT_OPTS"] = (
-            shlex.join(quick) + " " + os.getenv("SPARK_SUBMIT_OPTS", "")
-        )
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    try:
-        shown = "FEATBOOST_DEBUG" in os.environ
-        return launch_gateway(popen_kwargs={} if shown else {"stdout": log, "stderr": log})
-    except (PySparkException, RuntimeError, OSError) as error:
-        raise FeatBoostError(_why_no_jvm(log)) from error
-    finally:
-        for name in ("SPARK_DRIVER_MEMORY", "SPARK_SUBMIT_OPTS"):
-            if name not in environment:
-                os.environ.pop(name, None)
+def _has_metastore(conf: SparkConf) -> bool:
+    """Whether Hive is there and set up. Otherwise it would make a new database in this folder."""
+    on_class_path = private.running_jvm().Thread.currentThread().getContextClassLoader().getResource
+    named = any(_NAMES_A_METASTORE.search(key) for key, _ in conf.getAll())
+    set_up = named or on_class_path("hive-site.xml") is not None or Path("metastore_db").is_dir()
+    return set_up and on_class_path("org/apache/hadoop/hive/conf/HiveConf.class") is not None
 
 
-def _why_no_jvm(log: IO[bytes]) -> str:
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which("java", path=str(Path(home, "bin")) if home else None)
-    if java is None:
-        return f"Java was not found{f' in JAVA_HOME ({home})' if home else ''}. {_INSTALL_JAVA}"
-    banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
-    version = re.search(r'version "(?:1\.)?(\d+)', banner)
-    if version is None or int(version[1]) < LEAST_JAVA:
-        return f"{java} is {f'Java {version[1]}' if version else 'not working'}. {_INSTALL_JAVA}"
-    log.seek(0)
-    lines = [line for line in log.read().decode(errors="replace").splitlines() if line[:1].strip()]
-    return f"Spark did not start: {lines[-1] if lines else 'its JVM ended at once'}"
+def _choose_executors_python(conf: SparkConf, submitted: bool) -> None:
+    """PySpark reads PYSPARK_PYTHON alone. Only spark-submit fills that from the site's settings."""
+    if python := conf.get("spark.pyspark.python"):
+        os.environ["PYSPARK_PYTHON"] = python
+    elif _is_local(conf):
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    elif not submitted:
+        from_spark_env = private.running_jvm().System.getenv("PYSPARK_PYTHON")
+        os.environ.setdefault("PYSPARK_PYTHON", from_spark_env or sys.executable)
