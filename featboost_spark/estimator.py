@@ -4,7 +4,6 @@ import os
 from typing import Any, ClassVar, Self
 
 from pydantic import PositiveInt
-from pyspark import SparkContext
 from pyspark.ml import Estimator
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
@@ -18,10 +17,9 @@ from featboost_spark.engine import frames
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.dataset import Dataset
-from featboost_spark.engine.hadoop import locate
+from featboost_spark.engine.failures import task_errors
 from featboost_spark.engine.params import Configured
 from featboost_spark.engine.reading.corpus import documents_from_frame
-from featboost_spark.engine.session import task_errors
 from featboost_spark.engine.stage import StageModel, fitting_on
 from featboost_spark.engine.transport import quoted
 from featboost_spark.io.columns import Columns
@@ -67,12 +65,12 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
     pools: dict[int, Any]
 
     @classmethod
-    def from_run(
-        cls, directory: str | os.PathLike[str], context: SparkContext | None = None
-    ) -> Self:
-        """The model that `featboost run` wrote."""
-        context = context or SparkContext.getOrCreate()
-        return cls().load_state(find_model(locate(directory, context)), Cluster(context))
+    def from_run(cls, directory: str | os.PathLike[str], context: Any = None) -> Self:
+        """The model that `featboost run` wrote.
+
+        `context` is a SparkContext or a session, classic or Connect; by default the active one.
+        """
+        return cls().read_state(directory, context, find_model)
 
     @property
     def datasets(self) -> list[Dataset[Any]]:
