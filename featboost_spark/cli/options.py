@@ -16,12 +16,16 @@ Input = Annotated[
 ]
 Run = Annotated[str, Argument(metavar="DIR", help="The output of a run.")]
 Out = Annotated[str, option("--out", "DIR", "The folder to write.")]
-OutPath = Annotated[str, option("--out", "PATH", "A Parquet folder to write, or a .csv file.")]
+OutPath = Annotated[
+    str, option("--out", "PATH", "A Parquet folder to write, or a .csv, .jsonl or .xlsx file.")
+]
 Test = Annotated[str | None, option("--test", "INPUT", "Test rows, in place of a held-out fifth.")]
 RecipeName = Annotated[
     str, option("--recipe", "NAME", "auto (the default), entity-cf, pca-ga, tf-idf or FILE.toml.")
 ]
-Text = Annotated[list[str] | None, option("--text", "COLUMN", "A text column; repeat to join.")]
+Text = Annotated[
+    list[str] | None, option("--text", "COLUMN", "A name, number or dotted path; repeat to join.")
+]
 Label = Annotated[str | None, option("--label", "COLUMN", "The class; empty means unlabelled.")]
 Id = Annotated[str | None, option("--id", "COLUMN", "Names each row in the outputs.")]
 Set = Annotated[list[str] | None, option("--set", "KEY=VALUE", "See `featboost settings`.")]

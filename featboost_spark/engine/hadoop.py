@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,14 +11,20 @@ from typing import Any
 from featboost_spark.engine import private
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.local_disk import local_location
-from featboost_spark.io.location import SCHEME, FileInfo, Location
+from featboost_spark.io.location import (
+    SCHEME,
+    TRANSFER_BYTES,
+    FileInfo,
+    Location,
+    naming_a_full_disk,
+)
 
-_TRANSFER_BYTES = 4 << 20  # py4j holds several copies of each transfer on the JVM's heap.
 _JAVA_ERRORS = {
     "FileNotFoundException": FileNotFoundError,
     "FileAlreadyExistsException": FileExistsError,
     "AlreadyBeingCreatedException": FileExistsError,
     "AccessControlException": PermissionError,
+    "AccessDeniedException": PermissionError,
 }
 
 
@@ -60,15 +66,20 @@ class HadoopLocation(Location):
 
     _system: Any = field(default=None, compare=False, repr=False)
     _path_class: Any = field(default=None, compare=False, repr=False)
+    _read_exactly: Any = field(default=None, compare=False, repr=False)
 
     @classmethod
     def qualified(cls, text: str, context: Any) -> HadoopLocation:
-        path_class = private.jvm(context).org.apache.hadoop.fs.Path
+        """The location that Spark takes `text` for. Its file system must have a connector."""
+        apache = private.jvm(context).org.apache
+        path_class = apache.hadoop.fs.Path
+        # Spark ships Commons IO. Java 8's own streams cannot return an array to Python.
+        read = apache.commons.io.IOUtils.toByteArray
         try:
             with _as_os_error(text):
                 path = path_class(text) if SCHEME.match(text) else path_class(None, None, text)
                 system = path.getFileSystem(private.hadoop_configuration(context))
-                return cls(system.makeQualified(path).toString(), system, path_class)
+                return cls(system.makeQualified(path).toString(), system, path_class, read)
         except OSError as error:
             raise FeatBoostError(
                 f"Spark cannot reach {error}. Check the path and its file system's connector."
@@ -97,20 +108,12 @@ class HadoopLocation(Location):
     def read_bytes(self, start: int = 0, length: int | None = None) -> bytes:
         size = self._call("getFileStatus").getLen()
         end = size if length is None else min(size, start + length)
+        if start >= end:  # A file system may refuse to seek to the end of a file.
+            return b""
         with _as_os_error(self.path), closing(self._call("open")) as stream:
-            stream.seek(min(start, size))
-            offsets = range(start, end, _TRANSFER_BYTES)
-            return b"".join(stream.readNBytes(min(_TRANSFER_BYTES, end - at)) for at in offsets)
-
-    def write_chunks(self, chunks: Iterable[bytes]) -> None:
-        self._write(chunks, overwrite=True)
-
-    def create(self, data: bytes) -> bool:
-        try:
-            self._write([data], overwrite=False)
-        except FileExistsError:
-            return False
-        return True
+            stream.seek(start)
+            sizes = (min(TRANSFER_BYTES, end - at) for at in range(start, end, TRANSFER_BYTES))
+            return b"".join(self._read_exactly(stream, size) for size in sizes)
 
     def delete(self) -> None:
         if not self._call("delete", True) and self.exists():
@@ -140,11 +143,13 @@ class HadoopLocation(Location):
         with _as_os_error(self.path):
             return getattr(self._system, method)(self._java, *arguments)
 
-    def _write(self, chunks: Iterable[bytes], overwrite: bool) -> None:
-        with _as_os_error(self.path), closing(self._call("create", overwrite)) as stream:
-            for chunk in chunks:
-                for at in range(0, len(chunk), _TRANSFER_BYTES):
-                    stream.write(chunk[at : at + _TRANSFER_BYTES])
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        with naming_a_full_disk(self), _as_os_error(self.path):
+            yield
+
+    def _create(self, overwrite: bool) -> Any:
+        return self._call("create", overwrite)
 
     def _walk(self) -> Iterator[FileInfo]:
         prefix = ((self if self.is_dir() else self.parent) / "*").path[:-1]

@@ -1,4 +1,4 @@
-"""What readers, stages and writers all need of Spark: its cores, and DataFrames as Arrow tables."""
+"""Between DataFrames and RDDs of Arrow tables, without a Python object for each row."""
 
 from __future__ import annotations
 
@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructType
 
+# Spark 3.5 limits an Arrow batch by its rows alone, 10,000 by default. Short rows keep a batch
+# small without a change to the session's settings, which other threads share.
+_ROW_BYTES = 8 << 10
+
 
 def cores(context: SparkContext) -> int:
     return max(context.defaultParallelism, 1)
@@ -23,31 +27,44 @@ def quoted(name: str) -> str:
 
 
 def frame_tables(frame: DataFrame) -> RDD[pa.Table]:
+    """The frame's rows as tables, in its own partitions and order."""
+
     def encode_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            yield pa.record_batch({"message": pa.array([encode(pa.table(batch))], pa.binary())})
+            yield pa.record_batch({"message": pa.array([_encode(pa.table(batch))], pa.binary())})
 
     messages = frame.mapInArrow(encode_batches, "message binary")
     return messages.rdd.map(lambda row: pa.ipc.open_stream(bytes(row[0])).read_all())
 
 
 def tables_frame(tables: RDD[pa.Table], schema: StructType) -> DataFrame:
+    """The tables' rows as a DataFrame. Their columns must have exactly the schema's types."""
     from pyspark.sql import SparkSession
 
-    messages = tables.map(lambda table: (encode(table),))
     spark = SparkSession.builder.getOrCreate()
-    frame = spark.createDataFrame(messages, "message binary", verifySchema=False)
-    return frame.mapInArrow(decode_batches, schema)
+    frame = spark.createDataFrame(tables.flatMap(_cut), "piece binary", verifySchema=False)
+    return frame.mapInArrow(_joined, schema)
 
 
-def encode(table: pa.Table) -> bytes:
+def _encode(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as stream:
         stream.write_table(table)
     return sink.getvalue().to_pybytes()
 
 
-def decode_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        for message in batch["message"]:
-            yield from pa.ipc.open_stream(message.as_buffer())
+def _cut(table: pa.Table) -> Iterator[tuple[bytes | None]]:
+    """The table's bytes as short rows, and then a null."""
+    data = _encode(table)
+    yield from ((data[at : at + _ROW_BYTES],) for at in range(0, len(data), _ROW_BYTES))
+    yield (None,)
+
+
+def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    pieces: list[bytes] = []
+    for piece in (piece for batch in batches for piece in batch["piece"].to_pylist()):
+        if piece is None:
+            yield from pa.ipc.open_stream(b"".join(pieces))
+            pieces = []
+        else:
+            pieces.append(piece)

@@ -6,21 +6,27 @@ import glob
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.location import SCHEME, FileInfo, Location
 
-_FILE_PREFIX = re.compile(r"^file:(//(localhost)?(?=/))?", re.IGNORECASE)
+_FILE_PREFIX = re.compile(r"^file:(//(localhost)?(?=/))?(/(?=[a-z]:/))?", re.IGNORECASE)
 _ALTERNATIVES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
+@dataclass(frozen=True)
 class LocalLocation(Location):
     """A path on this machine. It needs no JVM and can be sent to tasks."""
 
     is_local = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", self.path.replace(os.sep, "/"))
 
     @property
     def parent(self) -> Location:
@@ -44,19 +50,6 @@ class LocalLocation(Location):
             file.seek(start)
             return file.read(length)
 
-    def write_chunks(self, chunks: Iterable[bytes]) -> None:
-        with self._prepared().open("wb") as file:
-            file.writelines(chunks)
-
-    def create(self, data: bytes) -> bool:
-        path = self._prepared()
-        try:
-            with path.open("xb") as file:
-                file.write(data)
-        except FileExistsError:
-            return False
-        return True
-
     def delete(self) -> None:
         path = Path(self.path)
         if path.is_dir() and not path.is_symlink():
@@ -72,6 +65,9 @@ class LocalLocation(Location):
         if self.is_dir() or (self.exists() and other.is_dir()):
             other.delete()
         Path(self.path).replace(LocalLocation(other.path)._prepared())
+
+    def _create(self, overwrite: bool) -> BinaryIO:
+        return self._prepared().open("wb" if overwrite else "xb")
 
     def _prepared(self) -> Path:
         """The path, with its parents made."""

@@ -164,7 +164,7 @@ class Disk:
         self.folder, self.album, self.photographs = folder, album, []
         write_chunks, delete = LocalLocation.write_chunks, LocalLocation.delete
 
-        def write_in_halves(location, chunks):
+        def write_in_halves(location, chunks, overwrite=True):
             data = b"".join(chunks)
             for content in [data[: len(data) // 2], data]:
                 write_chunks(location, [content])
@@ -248,7 +248,7 @@ def test_an_error_while_publishing_restores_the_earlier_result_at_once(folder, m
         move_to(location, other)
 
     monkeypatch.setattr(LocalLocation, "move_to", fail_once)
-    with pytest.raises(FeatBoostError, match="No space left"):
+    with pytest.raises(FeatBoostError, match=f"output is full.*{folder}"):
         run(folder, LATER, overwrite=True)
     assert result(folder) == EARLIER
 
@@ -293,8 +293,6 @@ def test_a_lapsed_writer_elsewhere_is_replaced_and_does_not_publish(folder, monk
         patch.setattr(lock.socket, "gethostname", lambda: "elsewhere")
         first = OutputDirectory(folder).__enter__()
     stage(first, EARLIER)
-    with pytest.raises(FeatBoostError, match=r"on elsewhere.*try again in"):
-        check_output(folder, False)
     age(folder)
     with OutputDirectory(folder) as second:
         stage(second, LATER)
@@ -305,18 +303,30 @@ def test_a_lapsed_writer_elsewhere_is_replaced_and_does_not_publish(folder, monk
     assert result(folder) == LATER
 
 
-def test_the_heartbeat_keeps_an_old_claim_alive(folder, monkeypatch):
-    monkeypatch.setattr(lock, "HEARTBEAT_SECONDS", 0.01)
-    with OutputDirectory(folder):
-        age(folder)
-        files = (folder / WORK / "lock").files
-        for _ in range(500):
-            if max(file.modified for file in files()) > time.time() - 60:
-                break
-            time.sleep(0.01)
+def test_a_live_writer_elsewhere_is_refused_at_its_next_heartbeat(folder, monkeypatch):
+    monkeypatch.setattr(lock, "HEARTBEAT_SECONDS", 0.02)
+    with OutputDirectory(folder) as first:
         monkeypatch.setattr(lock.socket, "gethostname", lambda: "elsewhere")
         with pytest.raises(FeatBoostError, match="another run"):
-            check_output(folder, False)
+            run(folder, EARLIER)
+        stage(first, LATER)
+    assert result(folder) == LATER
+
+
+def test_a_driver_restarted_elsewhere_waits_for_the_lock_and_resumes(root, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr(lock.socket, "gethostname", lambda: "node-1")
+        dead = OutputDirectory(root / "out", fingerprint="f").__enter__()
+    stage(dead, LATER)
+    dead._lock._released.set()
+    monkeypatch.setattr(lock, "HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setattr(lock, "LAPSE_SECONDS", 1.0)
+    for file in (root / "out" / WORK / "lock").files():  # A clock that is ahead prolongs nothing.
+        os.utime(file.location.path.removeprefix("strict://store"), (0, time.time() + 3600))
+    check_output(root / "out", False)
+    run(root / "out", EARLIER, fingerprint="f")
+    assert result(root / "out") == LATER
+    assert "on node-1. Waiting up to 1 seconds" in caplog.text
 
 
 def test_a_damaged_marker_cannot_name_files_outside_the_folder(folder, tmp_path):

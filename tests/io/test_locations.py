@@ -1,3 +1,5 @@
+import errno
+import os
 import pickle
 import random
 import subprocess
@@ -7,7 +9,8 @@ import pytest
 
 from featboost_spark.engine.hadoop import locate
 from featboost_spark.errors import FeatBoostError
-from tests.viewfs import mount, root_on
+from featboost_spark.io.local_disk import LocalLocation
+from tests.viewfs import mount, root_on, strict
 
 
 @pytest.fixture(params=["local", "hadoop"])
@@ -27,12 +30,15 @@ def test_ranges_of_bytes_equal_slices(root):
     for start, length in [(0, 0), (3, 10), (990, 50), (1000, 1), (2000, 1)]:
         assert file.read_bytes(start, length) == data[start : start + length]
     assert file.read_bytes(400) == data[400:]
+    (root / "empty").write_bytes(b"")
+    assert (root / "empty").read_bytes() == b""
     with pytest.raises(FileNotFoundError):
         (root / "missing").read_bytes()
 
 
 def test_transfers_to_the_jvm_are_joined_in_order(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr("featboost_spark.engine.hadoop._TRANSFER_BYTES", 7)
+    monkeypatch.setattr("featboost_spark.engine.hadoop.TRANSFER_BYTES", 7)
+    monkeypatch.setattr("featboost_spark.io.location.TRANSFER_BYTES", 7)
     file = mount(spark, tmp_path) / "file"
     file.write_bytes(bytes(range(100)))
     assert (tmp_path / "file").read_bytes() == bytes(range(100))
@@ -149,3 +155,28 @@ def test_checking_an_output_folder_does_not_import_spark(tmp_path):
         "check_output(local_location(sys.argv[1]), False, []); assert 'pyspark' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+
+
+def test_a_windows_path_is_joined_by_slashes(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "sep", "\\")
+        file = LocalLocation("C:\\runs\\first") / "model\\model.json"
+    assert (file.name, file.uri) == ("model.json", "file:///C:/runs/first/model/model.json")
+
+
+def test_a_full_disk_is_blamed_on_the_output_only_when_it_is_the_outputs(spark, tmp_path):
+    def failing():
+        yield b"first"
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(OSError, match="No space left"):
+        locate(tmp_path / "a").write_chunks(failing())
+    with pytest.raises(FeatBoostError, match=f"output is full.* strict://store{tmp_path}/full. "):
+        strict(spark, tmp_path / "full/_featboost_work/staging/a").write_bytes(b"data")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_local_disk_names_the_output(tmp_path):
+    (tmp_path / ".part").symlink_to("/dev/full")
+    with pytest.raises(FeatBoostError, match=f"output is full.* {tmp_path}. "):
+        locate(tmp_path / ".part").write_bytes(b"data")

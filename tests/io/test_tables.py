@@ -1,7 +1,5 @@
-import csv
 import datetime
 import decimal
-import io
 
 import numpy as np
 import pandas as pd
@@ -10,19 +8,19 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.ml.classification import LogisticRegression
 from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import Row
 from scipy import sparse
 
 from featboost_spark.core.vectors import to_vectors
-from featboost_spark.engine import parquet
 from featboost_spark.engine.hadoop import locate
 from featboost_spark.engine.parquet import write_small_table, write_tables
-from featboost_spark.engine.spark_schema import spark_schema
-from featboost_spark.io.location import Location
+from featboost_spark.errors import FeatBoostError
+from featboost_spark.io.local_disk import LocalLocation
+from featboost_spark.io.results import parquet_files
 from featboost_spark.io.results.directory import OutputDirectory
-from featboost_spark.io.results.schemas import vector_field
-from featboost_spark.io.results.spreadsheet import write_csv
+from featboost_spark.io.results.schemas import spark_schema, vector_field
 from tests.helpers import dataset_of
-from tests.viewfs import root_on
+from tests.viewfs import root_on, strict
 
 IDS = pa.schema([("id", pa.string())])
 
@@ -37,7 +35,7 @@ def ids(*values):
 
 
 def attributes(field):
-    return spark_schema(pa.schema([field]))[0].metadata["ml_attr"]
+    return spark_schema(pa.schema([field]))["fields"][0]["metadata"]["ml_attr"]
 
 
 def test_tables_are_written_in_one_pass_and_feed_mllib(spark, root):
@@ -83,6 +81,8 @@ def test_a_published_top_level_table_is_read_directly_with_any_kept_type(spark, 
         "day": (pa.array([moment.date()]), moment.date()),
         "time": (pa.array([moment.time()], pa.time32("s")), "03:04:05"),
         "span": (pa.array([5], pa.duration("s")), datetime.timedelta(seconds=5)),
+        "map": (pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8())), {"k": 1}),
+        "top": (pa.array([[{"p": 0.5}]]), [Row(p=0.5)]),
         "phrases": (pa.array([["x"]], pa.large_list(pa.large_string())), ["x"]),
     }
     table = pa.table({name: array for name, (array, _) in columns.items()})
@@ -103,8 +103,9 @@ def test_a_published_top_level_table_is_read_directly_with_any_kept_type(spark, 
 def test_parts_of_executors_without_the_drivers_disk_go_through_the_driver(
     spark, tmp_path, monkeypatch
 ):
-    # Without the beacon file, tasks see what those on another machine would.
-    monkeypatch.setattr(Location, "write_bytes", lambda *_: None)
+    # Without the probe file, tasks see what those on another machine would.
+    write = LocalLocation.write_bytes
+    monkeypatch.setattr(LocalLocation, "write_bytes", lambda file, data: data and write(file, data))
     parts = [("t", str(index), ids(str(index))) for index in range(3)]
     write_tables(dataset_of(spark, parts, 2), {"t": IDS}, locate(tmp_path))
     assert pq.read_table(tmp_path / "t") == ids("0", "1", "2")
@@ -117,7 +118,7 @@ def test_parts_that_share_a_name_are_refused(spark, tmp_path):
 
 
 def test_row_groups_stay_small_when_rows_are_uneven(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "ROW_GROUP_BYTES", 10_000)
+    monkeypatch.setattr(parquet_files, "ROW_GROUP_BYTES", 10_000)
     table = pa.table({"values": [[1.0] * size for size in [1] * 500 + [500] * 20]})
     write_small_table(table, locate(tmp_path / "t.parquet"))
     file = pq.ParquetFile(tmp_path / "t.parquet")
@@ -136,20 +137,16 @@ def test_feature_names_are_unique_and_bounded():
     assert attributes(vector_field("f", 7, None)) == {"num_attrs": 7}
 
 
-def test_csv_text_cannot_become_a_formula_and_numbers_stay(root):
-    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\tx", "\r=1", "  =1", "＝1", "-1\n=1"]
-    plain = ["-1", "+2.5e3", 'a "b",\nc', "crème = 日本", "007", ""]
-    texts = formulas + plain
-    table = pa.table(
-        {
-            "=name": texts,
-            "label": pa.array(texts).dictionary_encode(),
-            "score": [-0.5] * len(texts),
-            "phrases": [["=é"]] * len(texts),
-        }
-    )
-    write_csv([table.slice(0, 0), table.slice(0, 4), table.slice(4)], root / "t.csv")
-    header, *rows = csv.reader(io.StringIO((root / "t.csv").read_bytes().decode(), newline=""))
-    assert header == ["'=name", "label", "score", "phrases"]
-    expected = [f"'{text}" for text in formulas] + plain
-    assert rows == [[text, text, "-0.5", '["=é"]'] for text in expected]
+def test_the_schema_in_the_footer_is_sparks_own():
+    field = spark_schema(pa.schema([vector_field("f", 2)]))["fields"][0]
+    assert field["type"] == VectorUDT().jsonValue()
+
+
+def test_writing_changes_no_setting_of_the_session(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(type(spark.conf), "set", lambda *_: pytest.fail("a setting was changed"))
+    texts = [f"{number:0100}" for number in range(3000)]
+    parts = dataset_of(spark, [("t", "0", ids(*texts[:2000])), ("t", "1", ids(*texts[2000:]))], 1)
+    write_tables(parts, {"t": IDS}, strict(spark, tmp_path))
+    assert pq.read_table(tmp_path / "t")["id"].to_pylist() == texts
+    with pytest.raises(FeatBoostError, match=f"output is full.*{tmp_path}/full/t. "):
+        write_tables(parts, {"t": IDS}, strict(spark, tmp_path / "full"))

@@ -36,6 +36,7 @@ class Publication:
         self._vacated = folder / WORK / "vacated"
 
     def publish(self) -> None:
+        """Replace the earlier result's files with the staged ones."""
         earlier, staged = self._plan()
         self.journal.write_bytes(json.dumps({"earlier": earlier, "staged": staged}).encode())
         for name in reversed(earlier):
@@ -84,11 +85,13 @@ class Publication:
     def _sizes(self, names: Iterable[str]) -> dict[str, int]:
         """The files now in the folder, under the top-level entries that these names touch."""
         tops = {name.partition("/")[0] for name in names}
+        entries = [
+            (entry, entry.is_dir()) for entry in self._folder.children() if entry.name in tops
+        ]
         return {
-            file.location.path.removeprefix(f"{self._folder}/"): file.size
-            for child in self._folder.children()
-            if child.name in tops
-            for file in child.files()
+            f"{entry.name}/{file.relative}" if is_folder else entry.name: file.size
+            for entry, is_folder in entries
+            for file in entry.files()
         }
 
     def _prune(self, names: Iterable[str]) -> None:

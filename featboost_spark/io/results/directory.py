@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from typing import Self
 from urllib.parse import quote, unquote
 
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.io.location import Location
+from featboost_spark.io.location import Location, naming_a_full_disk
 from featboost_spark.io.results.commit import WORK, Publication, committed_files
 from featboost_spark.io.results.lock import WriterLock
 
@@ -56,6 +57,7 @@ class OutputDirectory:
         return self._work / "scratch"
 
     def finished(self, name: str) -> bool:
+        """Whether `finish` has recorded this name, in this run or an interrupted one."""
         return self._marker(name).exists()
 
     def finished_stages(self) -> set[str]:
@@ -163,10 +165,8 @@ def _lock_of(folder: Location) -> WriterLock:
 
 
 def _missing_folders(folder: Location) -> list[Location]:
-    """The folder and its parents that do not exist yet, innermost first."""
-    if folder.exists() or folder.parent == folder:
-        return []
-    return [folder, *_missing_folders(folder.parent)]
+    """The folder and its parents that do not exist yet, innermost first, without the root."""
+    return list(takewhile(lambda place: not place.exists(), [folder, *folder.parents][:-1]))
 
 
 def _require_writable(folder: Location) -> None:
@@ -216,8 +216,9 @@ def _holds(folder: Location, other: Location) -> bool:
 @contextmanager
 def _writing(folder: Location) -> Iterator[None]:
     try:
-        yield
+        with naming_a_full_disk(folder):
+            yield
     except OSError as error:
         raise FeatBoostError(
-            f"Cannot write to {folder} ({error}). Check its permissions and free space."
+            f"Cannot write to {folder} ({error}). Check its permissions."
         ) from error

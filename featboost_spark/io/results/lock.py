@@ -5,6 +5,7 @@ superseded, never replaced, so of two processes that find it dead only one can c
 """
 
 import json
+import logging
 import os
 import socket
 import threading
@@ -42,23 +43,28 @@ class WriterLock:
         self._heart = threading.Thread(target=self._beat, name="output-lock", daemon=True)
 
     def require_free(self) -> None:
-        self._require_dead(self._latest())
+        """Refuse a writer that is known to be alive, without waiting to find out."""
+        self._unseen_writer(self._latest())
 
     def acquire(self) -> None:
+        """Take the lock. A writer on another machine is watched until it moves or lapses."""
         latest = self._latest()
-        self._require_dead(latest)
+        if writer := self._unseen_writer(latest):
+            self._await_lapse(writer)
         # Reading it back catches most races on stores whose exclusive creation is not atomic.
         if not ((self._folder / str(latest + 1)).create(self._claim) and self.is_held()):
             raise self._busy("another process")
         self._heart.start()
 
     def is_held(self) -> bool:
+        """Whether the latest claim is this one's."""
         try:
             return (self._folder / str(self._latest())).read_bytes() == self._claim
         except FileNotFoundError:
             return False
 
     def require_held(self) -> None:
+        """Refuse to go on once another run has taken the folder."""
         if not self.is_held():
             raise FeatBoostError(
                 f"This run lost its lock on {self._target}: another run took the folder over, or "
@@ -66,6 +72,7 @@ class WriterLock:
             )
 
     def release(self) -> None:
+        """Stop the heartbeat, and delete the claims if the lock is still this one's."""
         self._released.set()
         self._heart.join()
         if self.is_held():
@@ -86,31 +93,49 @@ class WriterLock:
                 if self.is_held():
                     (self._folder / "heartbeat").write_bytes(b"")
 
-    def _require_dead(self, number: int) -> None:
+    def _last_sign(self) -> float | None:
+        """When the holder last wrote, by the file system's clock. None if it has left."""
         try:
-            claim = (self._folder / str(number)).read_bytes()
-            last_sign = max((file.modified for file in self._folder.files()), default=0.0)
+            return max((file.modified for file in self._folder.files()), default=None)
         except FileNotFoundError:
-            return
-        silence = time.time() - last_sign
-        try:
-            owner = json.loads(claim)
-        except ValueError:
-            if silence < _CLAIM_WRITE_SECONDS:
-                raise self._busy("another process") from None
-            return
-        writer = f"process {owner['pid']} on {owner['host']}"
-        if (owner["host"], owner["namespace"]) == (socket.gethostname(), _process_namespace()):
-            if _is_running(owner["pid"], owner["started"]):
-                raise self._busy(writer)
-        elif silence < LAPSE_SECONDS:
-            wait = f" If it has died, try again in {LAPSE_SECONDS - silence:.0f} seconds."
-            raise self._busy(writer, wait)
+            return None
 
-    def _busy(self, writer: str, advice: str = "") -> FeatBoostError:
+    def _unseen_writer(self, number: int) -> str | None:
+        """A claim's owner, if its process cannot be seen from here. A live one here is refused."""
+        try:
+            owner = json.loads((self._folder / str(number)).read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            if time.time() - (self._last_sign() or 0) < _CLAIM_WRITE_SECONDS:
+                raise self._busy("another process") from None
+            return None
+        writer = f"process {owner['pid']} on {owner['host']}"
+        if (owner["host"], owner["namespace"]) != (socket.gethostname(), _process_namespace()):
+            return writer
+        if _is_running(owner["pid"], owner["started"]):
+            raise self._busy(writer)
+        return None
+
+    def _await_lapse(self, writer: str) -> None:
+        """YARN starts a dead driver's successor within seconds, and gives it few attempts."""
+        first = self._last_sign()
+        left = LAPSE_SECONDS - max(0, time.time() - (first or 0))
+        if left > 0:
+            message = "%s is locked by %s. Waiting up to %.0f seconds to see whether it has died."
+            logging.getLogger(__name__).warning(message, self._target, writer, left)
+        deadline = time.monotonic() + left
+        while time.monotonic() < deadline:
+            time.sleep(HEARTBEAT_SECONDS / 10)
+            if (sign := self._last_sign()) is None:
+                return
+            if sign != first:
+                raise self._busy(writer)
+
+    def _busy(self, writer: str) -> FeatBoostError:
         return FeatBoostError(
             f"{self._target} is being written by another run ({writer}). "
-            f"Wait for it, or choose another --out.{advice}"
+            "Wait for it, or choose another --out."
         )
 
 

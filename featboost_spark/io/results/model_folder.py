@@ -26,4 +26,5 @@ def load_model(folder: Location) -> Model:
 
 
 def pool_folder(folder: Location, link: int) -> Location:
+    """Where the model in `folder` keeps the pool of its link with this number."""
     return folder / f"link-{link}"

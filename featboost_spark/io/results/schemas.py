@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from featboost_spark.core.vectors import VECTOR
+from featboost_spark.errors import FeatBoostError
 
 MAX_NAMED_COLUMNS = 20_000  # The names go into every file's footer.
 ML_ATTRIBUTES = "ml_attr"
@@ -24,6 +25,26 @@ _STAND_INS = {
     pa.uint64(): pa.decimal128(20, 0),
     pa.float16(): pa.float32(),
     pa.date64(): pa.date32(),
+}
+_SPARK_TYPES = {
+    pa.bool_(): "boolean",
+    pa.int8(): "byte",
+    pa.int16(): "short",
+    pa.int32(): "integer",
+    pa.int64(): "long",
+    pa.float32(): "float",
+    pa.float64(): "double",
+    pa.string(): "string",
+    pa.binary(): "binary",
+    pa.date32(): "date",
+    pa.timestamp("us"): "timestamp_ntz",
+    pa.timestamp("us", "UTC"): "timestamp",
+    pa.duration("us"): "interval day to second",
+}
+_VECTOR_UDT = {
+    "type": "udt",
+    "class": "org.apache.spark.ml.linalg.VectorUDT",
+    "pyClass": "pyspark.ml.linalg.VectorUDT",
 }
 
 
@@ -53,6 +74,41 @@ def portable_table(table: pa.Table, schema: pa.Schema) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=schema)
 
 
+def spark_schema(schema: pa.Schema) -> dict[str, Any]:
+    """The schema under which Spark reads `portable_table`s of this one, in Spark's JSON form."""
+    fields = [pa.field(f.name, portable_type(f.type), metadata=f.metadata) for f in schema]
+    return _spark_type(pa.struct(fields))
+
+
+def _spark_type(kind: pa.DataType) -> Any:
+    if pa.types.is_struct(kind):
+        return {"type": "struct", "fields": [_spark_field(field) for field in kind]}
+    if pa.types.is_map(kind):
+        parts = {"keyType": _spark_type(kind.key_type), "valueType": _spark_type(kind.item_type)}
+        return {"type": "map", **parts, "valueContainsNull": True}
+    if pa.types.is_list(kind):
+        nulls = kind.value_field.nullable
+        return {"type": "array", "elementType": _spark_type(kind.value_type), "containsNull": nulls}
+    if pa.types.is_decimal(kind):
+        return f"decimal({kind.precision},{kind.scale})"
+    if kind not in _SPARK_TYPES:
+        raise FeatBoostError(f"Spark has no type for a column of {kind}. Leave it out of --keep.")
+    return _SPARK_TYPES[kind]
+
+
+def _spark_field(field: pa.Field) -> dict[str, Any]:
+    is_vector = field.type == portable_type(VECTOR)
+    attributes = (field.metadata or {}).get(ML_ATTRIBUTES.encode())
+    return {
+        "name": field.name,
+        "type": _VECTOR_UDT | {"sqlType": _spark_type(VECTOR)}
+        if is_vector
+        else _spark_type(field.type),
+        "nullable": field.nullable,
+        "metadata": {ML_ATTRIBUTES: json.loads(attributes)} if attributes else {},
+    }
+
+
 def _unique(names: Sequence[str]) -> list[str]:
     """MLlib looks features up by name, and refuses an empty one."""
     given = set(names)
@@ -67,6 +123,7 @@ def _unique(names: Sequence[str]) -> list[str]:
 
 
 def portable_type(kind: pa.DataType) -> pa.DataType:
+    """A type that Spark has, and that holds the values of `kind`."""
     types = pa.types
     if types.is_dictionary(kind):
         return portable_type(kind.value_type)

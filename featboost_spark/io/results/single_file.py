@@ -8,6 +8,7 @@ from featboost_spark.io.location import Location
 
 
 def require_replaceable(target: Location, overwrite: bool, inputs: Iterable[Location]) -> None:
+    """Refuse a `target` that is a folder, is one of the inputs, or exists without `overwrite`."""
     if not target.exists():
         return
     if target.is_dir():
@@ -20,6 +21,7 @@ def require_replaceable(target: Location, overwrite: bool, inputs: Iterable[Loca
 
 
 def write_whole(target: Location, write: Callable[[Location], None]) -> None:
+    """Call `write` with a hidden file beside `target`, which then takes its place."""
     unfinished = target.parent / f".{target.name}.{uuid.uuid4().hex}"
     try:
         write(unfinished)
