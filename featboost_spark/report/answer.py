@@ -1,31 +1,29 @@
-"""The report's opening: how the run compares with plain TF-IDF, in words."""
+"""A page's opening in words: the score, and how it compares with another model's."""
 
-import math
 from typing import Any, NamedTuple
 
 from featboost_spark.report.wording import counted
 
+SIGNIFICANT = 0.05  # A difference with a larger p-value is reported as noise.
+
 
 class Answer(NamedTuple):
+    """The page's title, and the sentences under it."""
+
     headline: str
     detail: str
 
 
-def difference_interval(ours: dict[str, Any], theirs: dict[str, Any]) -> tuple[float, float]:
-    """Newcombe's interval for the difference of two accuracies, from their Wilson intervals."""
-    (a_low, a_high), (b_low, b_high) = ours["accuracy_interval"], theirs["accuracy_interval"]
-    a, b = ours["accuracy"], theirs["accuracy"]
-    return a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)
-
-
 def answer(metrics: dict[str, Any]) -> Answer:
+    """The opening of a run's report, from the content of its metrics.json."""
     width, baseline = counted(metrics["features"], "feature"), metrics["baseline"]
     if metrics["accuracy"] is None:
         why = (
             "No test row has a label, so accuracy was not measured. Give labelled test rows with "
             "--test, or hold some out with --set test_share=0.2."
             if metrics["classes"]
-            else "No training row has a label, so there is no classifier and no accuracy."
+            else "No training row has a label, so there is no classifier and no accuracy. "
+            "To start labelling, featboost suggest picks the documents that teach most."
         )
         return Answer(f"{width} for {counted(metrics['documents']['read'], 'document')}", why)
     headline = f"{metrics['accuracy']:.1%} accuracy with {width}"
@@ -33,32 +31,31 @@ def answer(metrics: dict[str, Any]) -> Answer:
         return Answer(headline, "The comparison with plain TF-IDF was switched off.")
     if "accuracy" not in baseline:
         return Answer(headline, f"Plain TF-IDF could not be scored. {baseline['unavailable']}")
-    size = _size(metrics["features"], baseline["features"])
-    return Answer(headline, f"{_verdict(metrics, baseline)}{_dissent(metrics, baseline)} {size}")
+    compared = verdict(
+        baseline["paired"], "plain TF-IDF", counted(metrics["scored_rows"], "test document")
+    )
+    return Answer(headline, f"{compared} {_size(metrics['features'], baseline['features'])}")
 
 
-def _verdict(metrics: dict[str, Any], baseline: dict[str, Any]) -> str:
-    gain = metrics["accuracy"] - baseline["accuracy"]
-    low, high = difference_interval(metrics, baseline)
-    points = f"{100 * abs(gain):.1f} points" if abs(gain) >= 0.0005 else "under 0.1 points"
-    if low > 0:
-        return f"That beats plain TF-IDF by {points}."
-    if high < 0:
-        return f"That loses to plain TF-IDF by {points}."
-    if not gain:
-        return "That equals plain TF-IDF’s accuracy."
-    side = "above" if gain > 0 else "below"
-    rows = counted(metrics["scored_rows"], "test document")
-    return f"That is {points} {side} plain TF-IDF, which is within the noise of {rows}."
+def verdict(paired: dict[str, Any], other: str, rows: str) -> str:
+    """Who wins a `paired_test` against the model called `other`. `rows` names what was scored."""
+    gain = paired["accuracy"]["difference"]
+    if paired["accuracy"]["p_value"] < SIGNIFICANT:
+        said = f"That {'beats' if gain > 0 else 'loses to'} {other} by {_points(gain)}."
+    elif gain:
+        side = "above" if gain > 0 else "below"
+        said = f"That is {_points(gain)} {side} {other}, which is within the noise of {rows}."
+    else:
+        said = f"That equals {other}’s accuracy."
+    gain, is_clear = paired["macro_f1"]["difference"], paired["macro_f1"]["p_value"] < SIGNIFICANT
+    if not is_clear and abs(gain) < 0.01:
+        return said
+    side = ("higher" if gain > 0 else "lower") + ("" if is_clear else ", which may be chance")
+    return f"{said} Macro-F1, which counts all classes alike, is {_points(gain)} {side}."
 
 
-def _dissent(metrics: dict[str, Any], baseline: dict[str, Any]) -> str:
-    """Macro-F1, where it points the other way."""
-    gain = metrics["macro_f1"] - baseline["macro_f1"]
-    if abs(gain) < 0.01 or gain * (metrics["accuracy"] - baseline["accuracy"]) > 0:
-        return ""
-    side = "higher" if gain > 0 else "lower"
-    return f" Macro-F1, which counts all classes alike, is {100 * abs(gain):.1f} points {side}."
+def _points(gain: float) -> str:
+    return f"{100 * abs(gain):.1f} points" if abs(gain) >= 0.0005 else "under 0.1 points"
 
 
 def _size(ours: int, theirs: int) -> str:

@@ -13,6 +13,8 @@ _MARGIN = 0.04
 
 
 class Axis(NamedTuple):
+    """A range of values, with the values and labels of its ticks."""
+
     low: float
     high: float
     ticks: list[tuple[float, str]]
@@ -26,6 +28,8 @@ class Axis(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """Two axes, and the points of each named line."""
+
     x: Axis
     y: Axis
     lines: dict[str, list[tuple[float, float]]]  # From the top left corner.
@@ -73,6 +77,8 @@ def line_chart(
 
 
 class Dots(NamedTuple):
+    """A map's documents, and the middle of each of its classes."""
+
     dots: list[tuple[float, float, int]]  # With the place of its class among the map's, or -1.
     centres: list[tuple[float, float, int]]
 

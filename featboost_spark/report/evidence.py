@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_CLASSES = 200  # The largest classes are listed. metrics.json has them all.
+MOST_CLASSES = 200  # Listed on the page. metrics.json has them all.
 EXCERPT = 400  # Characters of a document.
 CANDIDATE_EXCERPT = 120
 
 
 class Feature(NamedTuple):
+    """One feature of one document."""
+
     name: str
     value: float
     contribution: float | None  # To the predicted class's score.
@@ -18,6 +20,8 @@ class Feature(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """One of an example's most similar documents."""
+
     id: str
     weight: float
     label: str | None = None
@@ -26,6 +30,8 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
+    """A quoted document, with its prediction and its weightiest features."""
+
     id: str
     split: str
     label: str | None
@@ -36,23 +42,38 @@ class Example:
     filled: int | None = None  # None where the recipe fills nothing.
     filled_features: list[Feature] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
-    lead: float | None = None  # Of the predicted class's score over the label's.
+    probability: float | None = None  # Of the prediction, where the model has probabilities.
 
 
 class ClassTerms(NamedTuple):
+    """The single words and the phrases that set a class or a group apart."""
+
     label: str
     terms: list[str]
     phrases: list[str]
 
 
+class Group(NamedTuple):
+    """Similar documents of a corpus without labels."""
+
+    share: float  # Of the sampled documents.
+    terms: list[str]
+    typical_id: str
+    typical_text: str
+
+
 class MapAxis(NamedTuple):
-    low: list[str]  # The features that pull a document to each end.
+    """The features that pull a document to each end of one of the map's directions."""
+
+    low: list[str]
     high: list[str]
 
 
 class FeatureMap(NamedTuple):
+    """A sample of documents on two directions of the feature space."""
+
     points: np.ndarray  # [rows, 2]
-    labels: np.ndarray  # Class indices, or -1.
+    labels: np.ndarray  # Class indices or, without classes, group numbers. -1 for neither.
     classes: list[int]  # Those that chose the directions.
     axes: list[MapAxis]
     test_only: bool
@@ -60,9 +81,13 @@ class FeatureMap(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
+    """Everything on a page that is not in metrics.json."""
+
     kinds: dict[str, int] = field(default_factory=dict)  # How many features are of each kind.
     commonest: list[str] = field(default_factory=list)  # Features, where there are no classes.
+    groups: list[Group] = field(default_factory=list)  # Likewise. The largest comes first.
     class_terms: list[ClassTerms] = field(default_factory=list)
     map: FeatureMap | None = None
     examples: list[Example] = field(default_factory=list)
     errors: list[Example] = field(default_factory=list)
+    unfamiliar: list[Example] = field(default_factory=list)  # In an evaluation.

@@ -14,7 +14,8 @@ from featboost_spark.report.evidence import ClassTerms, Feature
 from featboost_spark.stages.pca.steps import Projection
 
 _TERMS, _PHRASES, _FEATURES = 8, 5, 8
-_NO_TERMS = ("lead", "size", "component")  # Kinds of feature. A lead word only repeats a word.
+# The kinds of feature that read as words. A lead word only repeats a word.
+_TERM_KINDS = ("word", "ngram", "prefix", "characters", "entity")
 _PREFIX_MARK = "*"
 
 
@@ -23,6 +24,11 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
     floor = np.partition(values, -count)[-count] if len(values) > count else 0
     places = np.flatnonzero((values >= floor) & (values > 0))
     return places[np.argsort(-values[places], kind="stable")[:count]]
+
+
+def are_terms(features: pa.Table) -> np.ndarray:
+    """bool[features]: which of the described features are words or phrases of the text."""
+    return np.asarray(pc.is_in(features["kind"], pa.array(_TERM_KINDS)))
 
 
 def class_terms(
@@ -36,7 +42,7 @@ def class_terms(
     else:
         scored = _by_divergence(means, overall)
     names = features["name"].combine_chunks()
-    is_term = ~np.asarray(pc.is_in(features["kind"], pa.array(_NO_TERMS)))
+    is_term = are_terms(features)
     is_phrase = np.asarray(pc.match_substring(names, " "))
 
     def best(columns: np.ndarray, scores: np.ndarray, among: np.ndarray, count: int) -> list[str]:

@@ -13,15 +13,16 @@ from featboost_spark.core.model import CANDIDATES, FEATURES, PREDICTION, Model
 from featboost_spark.core.vectors import dense_row
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.io.location import Location
-from featboost_spark.report.evidence import MOST_CLASSES, Candidate, Evidence, Example
+from featboost_spark.report.evidence import MOST_CLASSES, Candidate, Evidence, Example, Group
 from featboost_spark.report.feature_map import COLOURED_CLASSES, feature_map
-from featboost_spark.report.features import class_terms, largest, weightiest
-from featboost_spark.report.page import REPORT, render
+from featboost_spark.report.features import are_terms, class_terms, largest, weightiest
+from featboost_spark.report.groups import Grouping, find_groups
+from featboost_spark.report.page import render, write_page
 from featboost_spark.report.rows import (
     ERRORS,
     EXAMPLES,
     MAPPED,
-    RANK,
+    PROBABILITIES,
     Fetched,
     fetch_texts,
     maps_test_rows_only,
@@ -39,50 +40,77 @@ def write_report(
     predicted: Blocks,
     folder: Location,
 ) -> None:
-    evidence = gather_evidence(features, steps, documents, predicted)
-    (folder / REPORT).write_bytes(render(metrics, evidence).encode(errors="replace"))
+    """Write a run's report.html. The arguments are metrics.json's content, `gather_evidence`'s
+    arguments and the folder."""
+    write_page(render(metrics, gather_evidence(features, steps, documents, predicted)), folder)
 
 
 def gather_evidence(
     features: pa.Table, steps: Model, documents: Blocks, predicted: Blocks
 ) -> Evidence:
+    """What a run's page shows, in two passes.
+
+    `features` is the table of feature_names.parquet. `documents` has the rows' text, and
+    `predicted` the same rows' features and predictions.
+    """
     names, listed = features["name"], largest(predicted.counts.class_counts, MOST_CLASSES)
     picked = pick_rows(predicted, listed)
-    examples = _varied(_single_rows(picked.rows[EXAMPLES]))
-    errors = _single_rows(picked.rows[ERRORS]) if ERRORS in picked.rows else []
+    examples = _varied(single_rows(picked.rows[EXAMPLES]))
+    errors, mapped = single_rows(picked.rows.get(ERRORS)), picked.rows.get(MAPPED)
+    grouping = find_groups(mapped[FEATURES]) if mapped and not steps.target else None
+    typical = single_rows(mapped.take(grouping.typical)) if mapped and grouping else []
     fetched = fetch_texts(
         documents,
         steps,
-        [int(row[KEY][0]) for row in examples + errors],
+        [int(row[KEY][0]) for row in examples + errors + typical],
         sorted({candidate["id"] for row in examples for candidate in _candidates(row)}),
     )
-    kinds, counts = pc.value_counts(features["kind"]).flatten()
+
+    def quoted(row: Block) -> Example:
+        key = int(row[KEY][0])
+        return example_of(row, fetched.texts[key], steps, names, fetched.own_columns.get(key))
+
     means = sparse.csr_matrix(picked.sums.multiply(1 / np.maximum(picked.counts, 1)[:, None]))
-    mapped, test_only = picked.rows.get(MAPPED), maps_test_rows_only(predicted)
-    coloured = means[:COLOURED_CLASSES], listed[:COLOURED_CLASSES]
+    map_ = None
+    if mapped:
+        coloured = mapped[LABEL], means[:COLOURED_CLASSES], listed[:COLOURED_CLASSES]
+        if grouping:
+            coloured = grouping.numbers, grouping.means, np.arange(len(typical))
+        map_ = feature_map(mapped[FEATURES], *coloured, names, maps_test_rows_only(predicted))
+    kinds, counts = pc.value_counts(features["kind"]).flatten()
     evidence = Evidence(
         kinds=dict(zip(kinds.to_pylist(), counts.to_pylist(), strict=True)),
-        map=feature_map(mapped[FEATURES], mapped[LABEL], *coloured, names, test_only)
-        if mapped
-        else None,
-        examples=[
-            replace(_example(row, fetched, steps, names), candidates=_named(row, fetched))
-            for row in examples
-        ],
-        errors=[
-            replace(_example(row, fetched, steps, names), lead=-float(row[RANK][0]))
-            for row in errors
-        ],
+        map=map_,
+        examples=[replace(quoted(row), candidates=_named(row, fetched)) for row in examples],
+        errors=[quoted(row) for row in errors],
     )
-    if not steps.target.classes:
-        commonest = largest(features["density"].to_numpy(), _COMMONEST)
-        return replace(evidence, commonest=names.take(commonest).to_pylist())
-    labels = [steps.target.classes[at] for at in listed]
-    return replace(evidence, class_terms=class_terms(means, labels, features, steps))
+    if steps.target:
+        labels = [steps.target.classes[at] for at in listed]
+        return replace(evidence, class_terms=class_terms(means, labels, features, steps))
+    is_term = are_terms(features)
+    commonest = largest(features["density"].to_numpy() * (is_term | ~is_term.any()), _COMMONEST)
+    groups = _groups(grouping, typical, fetched, features, steps) if grouping else []
+    return replace(evidence, commonest=names.take(commonest).to_pylist(), groups=groups)
 
 
-def _single_rows(rows: Block) -> list[Block]:
-    return [rows.take(np.array([at])) for at in range(len(rows))]
+def _groups(
+    grouping: Grouping, typical: list[Block], fetched: Fetched, features: pa.Table, steps: Model
+) -> list[Group]:
+    described = class_terms(grouping.means, [""] * len(typical), features, steps)
+    return [
+        Group(
+            float(np.mean(grouping.numbers == number)),
+            found.terms + found.phrases,
+            row[ID][0].as_py(),
+            fetched.texts[int(row[KEY][0])],
+        )
+        for number, (found, row) in enumerate(zip(described, typical, strict=True))
+    ]
+
+
+def single_rows(rows: Block | None) -> list[Block]:
+    """A block of one row for each row."""
+    return [rows.take(np.array([at])) for at in range(len(rows))] if rows else []
 
 
 def _varied(rows: list[Block]) -> list[Block]:
@@ -103,21 +131,26 @@ def _named(row: Block, fetched: Fetched) -> list[Candidate]:
     ]
 
 
-def _example(row: Block, fetched: Fetched, steps: Model, names: pa.ChunkedArray) -> Example:
-    key, prediction, contributions = int(row[KEY][0]), None, None
+def example_of(
+    row: Block, text: str, steps: Model, names: pa.ChunkedArray, own: np.ndarray | None = None
+) -> Example:
+    """A block of one row as the page quotes it. `own` is its columns before any filling."""
+    prediction, contributions = None, None
     if PREDICTION in row.columns:
         prediction = steps.target.classes[row[PREDICTION][0]]
         contributions = steps.classifier.contributions(row[FEATURES], int(row[PREDICTION][0]))
-    own = fetched.own_columns.get(key)
     features, filled_features, filled = weightiest(row[FEATURES], contributions, own, names)
     return Example(
         id=row[ID][0].as_py(),
         split=row.role,
         label=row[LABEL_TEXT][0].as_py(),
         prediction=prediction,
-        text=fetched.texts[key],
+        text=text,
         present=int(np.count_nonzero(dense_row(row[FEATURES]))),
         features=features,
         filled=filled,
         filled_features=filled_features,
+        probability=float(row[PROBABILITIES][0, row[PREDICTION][0]])
+        if PROBABILITIES in row.columns
+        else None,
     )

@@ -4,8 +4,9 @@ from collections import defaultdict
 from functools import cache
 from typing import Any
 
+from featboost_spark.io.location import Location
 from featboost_spark.report import charts, wording
-from featboost_spark.report.answer import answer, difference_interval
+from featboost_spark.report.answer import Answer, answer
 from featboost_spark.report.evidence import (
     CANDIDATE_EXCERPT,
     EXCERPT,
@@ -20,27 +21,44 @@ _MOST_IN_A_MATRIX = 8
 
 
 def render(metrics: dict[str, Any], evidence: Evidence) -> str:
-    page = _environment().get_template("page.html")
-    return page.render(
-        metrics=metrics,
-        evidence=evidence,
-        documents=metrics["documents"],
-        findings=metrics["findings"],
-        recipe=metrics["recipe"],
-        answer=answer(metrics),
-        **_class_figures(metrics),
-    )
+    """A run's page, from the content of its metrics.json."""
+    run = {"findings": metrics["findings"], "recipe": metrics["recipe"]}
+    return render_template("page.html", metrics, evidence, answer(metrics), "test document", **run)
+
+
+def render_template(
+    template: str,
+    metrics: dict[str, Any],
+    evidence: Evidence,
+    opening: Answer,
+    scored: str,
+    **values: Any,
+) -> str:
+    """One of the pages in templates/. `scored` is its noun for a row that was scored."""
+    values |= {"metrics": metrics, "documents": metrics["documents"], "evidence": evidence}
+    values |= {"answer": opening, "scored": scored} | _class_figures(metrics)
+    return _environment().get_template(template).render(values)
+
+
+def write_page(html: str, folder: Location) -> None:
+    """Write the folder's report.html."""
+    (folder / REPORT).write_bytes(html.encode(errors="replace"))
 
 
 def _class_figures(metrics: dict[str, Any]) -> dict[str, Any]:
-    """The classes that occur or are predicted, most test rows first, and their mistakes."""
+    """The classes that occur or are predicted, lowest F1 first, and their mistakes."""
     cells = {(c["label"], c["prediction"]): c["rows"] for c in metrics.get("confusion", ())}
     mistakes = sorted((pair for pair in cells if pair[0] != pair[1]), key=lambda p: -cells[p])
     taken_for = defaultdict(list)
     for label, prediction in mistakes:
         taken_for[label].append(prediction)
     seen, figures = {label for pair in cells for label in pair}, metrics.get("per_class", {})
-    labels = sorted(filter(seen.__contains__, figures), key=lambda at: -figures[at]["support"])
+
+    def worst_first(label: str) -> tuple[bool, float, int]:
+        support = figures[label]["support"]  # Without any, an F1 of 0 says little.
+        return not support, figures[label]["f1"], -support
+
+    labels = sorted(filter(seen.__contains__, figures), key=worst_first)
     return {
         "scored_classes": len(labels),
         "class_rows": [
@@ -69,6 +87,7 @@ def _environment() -> Any:
         excerpt=wording.excerpt,
         counted=wording.counted,
         signed=wording.signed,
+        p_value=wording.p_value,
         number="{:,}".format,
         percent="{:.1%}".format,
         fixed=lambda value, digits: f"{value:,.{digits}f}",
@@ -76,7 +95,7 @@ def _environment() -> Any:
     environment.globals.update(
         EXCERPT=EXCERPT,
         CANDIDATE_EXCERPT=CANDIDATE_EXCERPT,
-        difference_interval=difference_interval,
+        markers=wording.markers,
         linear_axis=charts.linear_axis,
         line_chart=charts.line_chart,
         map_dots=charts.map_dots,

@@ -1,5 +1,6 @@
 """The report's two passes: one picks rows by their features, and one fetches their text."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -27,34 +28,70 @@ from featboost_spark.core.vectors import as_sparse
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.report.evidence import EXCERPT
 from featboost_spark.text.pages import as_pages
+from featboost_spark.validation.ranking import RANK, lowest_rows
 
-RANK = "_rank"  # The lowest are kept. An error's rank is its label's score less the prediction's.
-MAPPED, EXAMPLES, ERRORS = "mapped", "examples", "errors"
+PROBABILITIES = "probability"
 
-_MOST = {MAPPED: 1000, EXAMPLES: 12, ERRORS: 10}
+MAPPED, EXAMPLES, ERRORS, UNFAMILIAR = "mapped", "examples", "errors", "unfamiliar"
+SHOWN = (ID, KEY, LABEL_TEXT, FEATURES, PREDICTION, PROBABILITIES, CANDIDATES)
+
+_MOST = {MAPPED: 1000, EXAMPLES: 12, ERRORS: 10, UNFAMILIAR: 6}
+_PLACE = "_place"
 _LEAST_TEST_ROWS_MAPPED = 300
 _SUMMED_ROWS = 100_000  # Shared equally among the listed classes.
 
 
 class Picked(NamedTuple):
+    """What the first pass finds in some blocks."""
+
     rows: dict[str, Block]  # By purpose, where any row serves it.
     sums: sparse.csr_matrix  # [listed classes, features], over a sample of the training rows.
     counts: np.ndarray
 
     def merged(self, other: "Picked") -> "Picked":
-        rows = self.rows | other.rows
-        for purpose in self.rows.keys() & other.rows.keys():
-            both = stack_blocks([self.rows[purpose], other.rows[purpose]])
-            rows[purpose] = both.take(_lowest(both[RANK], both[HASH], _MOST[purpose]))
+        """What it finds in both sets of blocks."""
+        rows = merged_rows(self.rows, other.rows)
         return Picked(rows, self.sums + other.sums, self.counts + other.counts)
 
 
+def offered_rows(
+    block: Block, purpose: str, ranks: np.ndarray, fit: np.ndarray, columns: Iterable[str]
+) -> dict[str, Block]:
+    """Under `purpose`, the rows of lowest rank among the `fit` ones, with those of these columns
+    that the block has. Empty if no row is fit."""
+    if not fit.any():
+        return {}
+    places = block.select(HASH).with_columns({RANK: ranks, _PLACE: np.arange(len(block))})
+    best = lowest_rows(places.take(fit), _MOST[purpose])[_PLACE]
+    shown = block.select(HASH, *sorted(block.columns.keys() & set(columns)))
+    return {purpose: shown.with_columns({RANK: ranks}).take(best)}
+
+
+def offered_errors(block: Block, columns: Iterable[str]) -> dict[str, Block]:
+    """`offered_rows` for the errors in which the prediction's score leads the label's most."""
+    scores, labels = block[SCORES], block[LABEL]
+    behind = scores[np.arange(len(block)), labels] - scores.max(axis=1)
+    is_wrong = (labels >= 0) & (labels != block[PREDICTION])
+    return offered_rows(block, ERRORS, behind, is_wrong, columns)
+
+
+def merged_rows(left: dict[str, Block], right: dict[str, Block]) -> dict[str, Block]:
+    """For each purpose, the rows of lowest rank among both offers."""
+    rows = left | right
+    for purpose in left.keys() & right.keys():
+        rows[purpose] = lowest_rows(stack_blocks([left[purpose], right[purpose]]), _MOST[purpose])
+    return rows
+
+
 class Fetched(NamedTuple):
+    """What the second pass finds in some blocks."""
+
     texts: dict[int, str]  # By KEY, as are the columns that a row had before filling.
     own_columns: dict[int, np.ndarray]
     pool: dict[str, tuple[str | None, str] | None]  # An id's label and text; None if it repeats.
 
     def merged(self, other: "Fetched") -> "Fetched":
+        """What it finds in both sets of blocks."""
         pool = self.pool | other.pool | dict.fromkeys(self.pool.keys() & other.pool.keys())
         return Fetched(self.texts | other.texts, self.own_columns | other.own_columns, pool)
 
@@ -65,6 +102,7 @@ def maps_test_rows_only(data: Blocks) -> bool:
 
 
 def pick_rows(predicted: Blocks, listed_classes: np.ndarray) -> Picked:
+    """The rows to map and to quote, and the feature sums of the listed classes, in one pass."""
     counts, test_only = predicted.counts, maps_test_rows_only(predicted)
     map_share = _MOST[MAPPED] / (counts.rows[TEST] if test_only else predicted.count())
     example_role = next(role for role in (TEST, UNLABELLED, TRAIN) if counts.rows[role])
@@ -72,25 +110,18 @@ def pick_rows(predicted: Blocks, listed_classes: np.ndarray) -> Picked:
     places, shares = np.zeros(len(predicted.target), np.int64), np.zeros(len(predicted.target))
     places[listed_classes] = np.arange(len(listed_classes))
     shares[listed_classes] = a_class / np.maximum(counts.class_counts[listed_classes], 1)
-    shown = (ID, KEY, LABEL_TEXT, FEATURES, PREDICTION, CANDIDATES)
 
     def pick(block: Block) -> Picked:
-        drawn, rows = draw(block[HASH], "report"), {}
-
-        def offer(purpose: str, ranks: np.ndarray, fit: np.ndarray, *columns: str) -> None:
-            if len(among := np.flatnonzero(fit)):
-                best = among[_lowest(ranks[among], block[HASH][among], _MOST[purpose])]
-                present = block.select(HASH, *block.columns.keys() & columns)
-                rows[purpose] = present.with_columns({RANK: ranks}).take(best)
-
+        drawn = draw(block[HASH], "report")
+        rows: dict[str, Block] = {}
         if block.role == TEST or not test_only:
-            offer(MAPPED, drawn, drawn < map_share, LABEL, FEATURES)
+            rows |= offered_rows(
+                block, MAPPED, drawn, drawn < map_share, (ID, KEY, LABEL, FEATURES)
+            )
         if block.role == example_role:
-            offer(EXAMPLES, drawn, np.ones(len(block), bool), *shown)
+            rows |= offered_rows(block, EXAMPLES, drawn, np.ones(len(block), bool), SHOWN)
         if block.role == TEST and PREDICTION in block.columns:
-            scores, labels = block[SCORES], block[LABEL]
-            behind = scores[np.arange(len(block)), labels] - scores.max(axis=1)
-            offer(ERRORS, behind, (labels >= 0) & (labels != block[PREDICTION]), *shown)
+            rows |= offered_errors(block, SHOWN)
 
         sampled = np.zeros(0, np.int64)
         if block.role == TRAIN:
@@ -104,12 +135,6 @@ def pick_rows(predicted: Blocks, listed_classes: np.ndarray) -> Picked:
         return Picked(rows, as_sparse(members @ block[FEATURES]), counts)
 
     return predicted.reduce(pick, Picked.merged)
-
-
-def _lowest(ranks: np.ndarray, hashes: np.ndarray, count: int) -> np.ndarray:
-    """The rows of lowest rank, with one copy of each text."""
-    order = np.lexsort((hashes, ranks))
-    return order[np.sort(np.unique(hashes[order], return_index=True)[1])[:count]]
 
 
 def fetch_texts(
@@ -126,7 +151,7 @@ def fetch_texts(
         fetched, texts = Fetched({}, {}, {}), as_pages(block["text"])
         for row in np.flatnonzero(np.isin(block[KEY], keys)).tolist():
             key = int(block[KEY][row])
-            fetched.texts[key] = _excerpt(texts, row)
+            fetched.texts[key] = excerpt_of(texts, row)
             if unfilled:
                 own = shared.value.compute(texts.take([row]), [unfilled])[unfilled]
                 fetched.own_columns[key] = own.nonzero()[1]
@@ -134,7 +159,7 @@ def fetch_texts(
             found = np.asarray(pc.index_in(block[ID], wanted_ids).fill_null(-1))
             ids = np.unique(found, return_index=True, return_counts=True)
             for place, row, copies in np.transpose(ids)[ids[0] >= 0].tolist():
-                known = block[LABEL_TEXT][row].as_py(), _excerpt(texts, row)
+                known = block[LABEL_TEXT][row].as_py(), excerpt_of(texts, row)
                 fetched.pool[candidate_ids[place]] = known if copies == 1 else None
         return fetched
 
@@ -143,7 +168,7 @@ def fetch_texts(
     return fetched
 
 
-def _excerpt(pages: pa.StructArray, row: int) -> str:
+def excerpt_of(pages: pa.StructArray, row: int) -> str:
     """A little more than is shown, so that the page can tell that the text goes on."""
     text = pages.field("text")[row].as_py() or ""
     return " ".join(text.split(maxsplit=EXCERPT)[:EXCERPT])[: EXCERPT + 2]

@@ -1,16 +1,20 @@
 """What a run is compared with: TF-IDF and a linear SVM, as a user of that script would run it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from featboost_spark.core.block import TEST, TEXT, TRAIN, Block
 from featboost_spark.core.model import FEATURES
 from featboost_spark.engine.blocks import Blocks
+from featboost_spark.engine.dataset import Dataset
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.recipes.context import FitContext
 from featboost_spark.recipes.loading import load_recipe
+from featboost_spark.validation.paired import joint_counts, paired_test, predictions_by_block
 from featboost_spark.validation.scoring import score_test_rows
 from featboost_spark.workflows.fitting import fit_recipe
 
@@ -26,7 +30,22 @@ _BY_CHARACTERS = {
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
 
-def score_baseline(documents: Blocks, seed: int) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Baseline:
+    """The baseline's figures and, where it could be scored, its `predictions_by_block`."""
+
+    figures: dict[str, Any]
+    predictions: Dataset[tuple[int, pa.Table]] | None = None
+
+    def compared_with(self, predicted: Blocks, seed: int) -> dict[str, Any]:
+        """`baseline` in metrics.json. `paired` is how far these predictions are ahead of it."""
+        if self.predictions is None:
+            return self.figures
+        counts = joint_counts(predictions_by_block(predicted), self.predictions)
+        return self.figures | {"paired": paired_test(counts, seed)}
+
+
+def score_baseline(documents: Blocks, seed: int) -> Baseline:
     """Plain TF-IDF and a linear SVM on the same split, from at most BASELINE_ROWS training rows."""
     by_characters = _lacks_spaces(documents.of(TRAIN))
     recipe = load_recipe("tf-idf", _PLAIN | (_BY_CHARACTERS if by_characters else {}))
@@ -35,11 +54,18 @@ def score_baseline(documents: Blocks, seed: int) -> dict[str, Any]:
             fit = fit_recipe(labelled, recipe, FitContext(seed))
             scores = score_test_rows(fit.rows)
         except FeatBoostError as error:  # Such as text without one word of two letters.
-            return {"unavailable": str(error)}
-        kept = {key: scores[key] for key in ("accuracy", "accuracy_interval", "macro_f1") if scores}
-        width = fit.findings["vocabulary"]["kept"]
-        kept["terms"] = "characters and their pairs" if by_characters else "words"
-        return kept | {FEATURES: width, "training_rows": labelled.counts.rows[TRAIN]}
+            return Baseline({"unavailable": str(error)})
+        figures = {
+            FEATURES: fit.findings["vocabulary"]["kept"],
+            "terms": "characters and their pairs" if by_characters else "words",
+            "training_rows": labelled.counts.rows[TRAIN],
+        }
+        if not scores:
+            return Baseline(figures)
+        figures |= {key: scores[key] for key in ("accuracy", "accuracy_interval", "macro_f1")}
+        predictions = predictions_by_block(fit.rows).compute()
+        labelled.cluster.leave_to_spark([predictions])
+        return Baseline(figures, documents.cluster.own(predictions))
 
 
 def _lacks_spaces(data: Blocks) -> bool:

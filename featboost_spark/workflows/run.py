@@ -55,6 +55,10 @@ def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
         copies = background.submit(count_copies, fit.rows)
         scores = background.submit(score_test_rows, fit.rows)
         described = background.submit(writing.feature_table, model.steps, fit.rows.without_test())
+        if has_baseline and "baseline" not in resumed:
+            paired = background.submit(
+                lambda: baseline.result().compared_with(fit.rows, request.seed)
+            )
 
         kept = kept_fields(*(corpus.schema for corpus in corpora))
         context.decide("write", partial(_write_results, fit, model, kept, out.staging, background))
@@ -71,7 +75,7 @@ def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
             copy_counts, scores_without_copies = copies.result()
 
         metrics |= {
-            "baseline": context.decide("baseline", lambda: baseline.result())
+            "baseline": context.decide("baseline", lambda: paired.result())
             if has_baseline
             else None,
             "documents": documents.accounting()
