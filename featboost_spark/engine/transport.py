@@ -8,17 +8,13 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 if TYPE_CHECKING:
-    from pyspark import RDD, SparkContext
+    from pyspark import RDD
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructType
 
 # Spark 3.5 limits an Arrow batch by its rows alone, 10,000 by default. Short rows keep a batch
 # small without a change to the session's settings, which other threads share.
 _ROW_BYTES = 8 << 10
-
-
-def cores(context: SparkContext) -> int:
-    return max(context.defaultParallelism, 1)
 
 
 def quoted(name: str) -> str:

@@ -1,8 +1,9 @@
 """Which of the input's columns play which part."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, chain
 
 from featboost_spark.errors import FeatBoostError
 
@@ -12,7 +13,10 @@ _LISTED_COLUMNS = 40
 
 @dataclass(frozen=True)
 class Columns:
-    """Column names. Without `label` or `id`, the column of that name is used where there is one."""
+    """Columns by name, by number from 1, or by a dotted path such as `data.text`.
+
+    Without `label` or `id`, the column of that name is used where there is one.
+    """
 
     text: tuple[str, ...] = ("text",)
     label: str | None = None
@@ -20,6 +24,8 @@ class Columns:
     split: str | None = None
     group: str | None = None
     keep: tuple[str, ...] = ()
+    optional: tuple[str, ...] | None = None
+    """Those of "label" and "id" whose named column an input may lack."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -27,27 +33,47 @@ class Columns:
         parts = (self.label or "label", self.id or "id", self.split, self.group)
         return (*self.text, *filter(None, parts), *self.keep)
 
+    @property
+    def by_number(self) -> bool:
+        """Whether a text column is given by its number, so that there may be no header."""
+        return any(name.isdecimal() for name in self.text)
+
     def count_in(self, found: Sequence[str]) -> int:
         """How many of the names are among those found."""
-        return len({loose(name) for name in self.names} & {loose(name) for name in found})
+        return len(holders(self.names) & set(map(loose, found)))
 
     def text_in(self, found: Sequence[str]) -> bool:
-        return {loose(name) for name in self.text} <= {loose(name) for name in found}
+        """Whether all the text columns' names are among those found."""
+        return all(holders([name]) & set(map(loose, found)) for name in self.text)
 
     def resolve(self, found: Sequence[str], where: str) -> "Selection":
-        """Match the names with an input's own spelling of them."""
+        """Match the names with an input's own spelling of them. Errors name it as `where`."""
+        paths = {}
+
+        def find(name: str) -> str | None:
+            if (match := _match(name, found, where)) is not None:
+                return match
+            if name.isdecimal() and 0 < int(name) <= len(found):
+                return _match(found[int(name) - 1], found, where)
+            steps = name.split(".")
+            for depth in range(len(steps) - 1, 0, -1):
+                if match := _match(".".join(steps[:depth]), found, where):
+                    paths[name] = (match, *steps[depth:])
+                    return name
+            return None
 
         def required(name: str, option: str) -> str:
-            match = _match(name, found, where)
-            if match is None:
+            if (match := find(name)) is None:
                 raise FeatBoostError(
                     f"{where} has no column {name!r}; its columns are {listed(found)}. "
-                    f"Name one with --{option}."
+                    f"Give --{option} a name, a number from 1, or a path such as data.{option}."
                 )
             return match
 
         def optional(name: str | None, part: str) -> str | None:
-            return required(name, part) if name else _match(part, found, where)
+            if name and part not in (self.optional or ()):
+                return required(name, part)
+            return (name and find(name)) or find(part)
 
         if not self.text:
             raise FeatBoostError("No text column is named. Name one with --text.")
@@ -58,6 +84,7 @@ class Columns:
             split=required(self.split, "split") if self.split else None,
             group=required(self.group, "group") if self.group else None,
             keep={KEPT_PREFIX + name: required(name, "keep") for name in self.keep},
+            paths=paths,
         )
 
 
@@ -71,11 +98,20 @@ class Selection:
     split: str | None
     group: str | None
     keep: dict[str, str]
+    paths: dict[str, tuple[str, ...]]
+    """For each name that is a dotted path: the column that holds it, then the keys within."""
 
     @property
     def names(self) -> list[str]:
+        """The input's columns that must be read."""
         parts = (*self.text, self.label, self.id, self.split, self.group, *self.keep.values())
-        return list(dict.fromkeys(name for name in parts if name is not None))
+        return list(dict.fromkeys(self.paths.get(p, [p])[0] for p in parts if p is not None))
+
+
+def holders(names: Iterable[str]) -> frozenset[str]:
+    """The `loose` names of the columns that could hold these: `a.b` may lie within `a`."""
+    prefixes = (accumulate(name.split("."), "{}.{}".format) for name in names)
+    return frozenset(map(loose, chain.from_iterable(prefixes)))
 
 
 def loose(name: str) -> str:

@@ -1,36 +1,50 @@
 """Folders in which each file is a document and each sub-folder a class."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from featboost_spark.io import problems, streams
 from featboost_spark.io.columns import Columns, Selection, loose
+from featboost_spark.io.compression import decompressed
+from featboost_spark.io.encodings import Encodings
 from featboost_spark.io.formats.layout import BATCH_BYTES, BATCH_RECORDS
+from featboost_spark.io.listing import Listing
 from featboost_spark.io.records import Records, document_schema, to_documents
 from featboost_spark.io.values import SPLITS
 from featboost_spark.text.markup import MAX_DOCUMENT_BYTES, TOO_LARGE
 
 Opener = Callable[[], streams.Stream]
+_SAMPLED_FILES, _SAMPLED_BYTES = 20, 8192
 
 
 @dataclass(frozen=True)
 class Folder:
     """All that a task needs to turn a folder's files into documents."""
 
-    names: tuple[str, ...]
+    names: list[str]
     selection: Selection
-    encoding: str | None
+    encodings: Encodings
+    encoding: str
+    notes: list[str]
+
+    @property
+    def labelled(self) -> bool:
+        """Whether the documents have a label column."""
+        return self.selection.label is not None
 
     @property
     def schema(self) -> pa.Schema:
+        """The schema of the tables that `read` gives."""
         return document_schema(dict.fromkeys(self.selection.keep, ()))
 
     def read(self, files: Iterable[tuple[str, Opener]]) -> Iterator[pa.Table]:
+        """The documents of these files, each given by its relative path and a way to open it."""
         rows, size = [], 0
         for relative, opener in files:
-            text, problem = self._text(opener)
+            text, problem = self._text(relative, opener)
             rows.append((relative, text, problem, *self._parts(relative)))
             size += len(text)
             if size >= BATCH_BYTES or len(rows) >= BATCH_RECORDS:
@@ -52,10 +66,10 @@ class Folder:
             split, label = "unlabelled", None
         return split, label, "/".join(folders) or None
 
-    def _text(self, opener: Opener) -> tuple[str, str | None]:
+    def _text(self, relative: str, opener: Opener) -> tuple[str, str | None]:
         try:
             with opener() as stream:
-                data = _at_most(streams.decompressed(stream), MAX_DOCUMENT_BYTES)
+                data = _at_most(decompressed(stream, relative), MAX_DOCUMENT_BYTES)
         except streams.READ_ERRORS:
             return "", problems.UNREADABLE_FILE
         if data is None:
@@ -63,11 +77,9 @@ class Folder:
         if streams.is_binary(data):
             return "", problems.NOT_TEXT
         try:
-            if self.encoding:
-                return data.decode(self.encoding).removeprefix("\ufeff"), None
+            return self.encodings.decode_document(data), None
         except UnicodeError:
             return "", problems.ENCODING
-        return data.decode(streams.document_encoding(data), "replace").removeprefix("\ufeff"), None
 
     def _table(self, rows: Sequence[tuple[str | None, ...]]) -> pa.Table:
         ids, texts, reasons, splits, labels, folders = zip(*rows, strict=True)
@@ -84,16 +96,25 @@ def _at_most(stream: streams.Stream, limit: int) -> bytes | None:
     return data if len(data) <= limit else None
 
 
-def inspect_folder(
-    relatives: list[str], columns: Columns, encoding: str | None, where: str
-) -> Folder:
-    paths = {tuple(relative.split("/")[:-1]) for relative in relatives}
+def inspect_folder(listing: Listing, columns: Columns, encodings: Encodings) -> Folder:
+    """What the listing's folders mean, and the usual encoding of its documents."""
+    files = listing.files
+    paths = {tuple(file.relative.split("/")[:-1]) for file in files}
     tops = {SPLITS.get(loose(path[0])) for path in paths if path}
     depth = max(map(len, paths))
     # As in train/CLASS/FILE beside test/CLASS/FILE.
     by_split = depth > 1 and "train" in tops and None not in tops
-    levels = ("split", "label", "folder") if by_split else ("label", "folder")
-    names = ("id", "text", *levels[:depth])
+    levels = (("split", "label", "folder") if by_split else ("label", "folder"))[:depth]
     if by_split:
         columns = replace(columns, split=columns.split or "split")
-    return Folder(names, columns.resolve(names, where), encoding)
+    names = ["id", "text", *levels]
+    selection = columns.resolve(names, listing.source)
+
+    samples = []
+    for file in files[:: -(-len(files) // _SAMPLED_FILES)]:
+        with suppress(*streams.READ_ERRORS), streams.open_file(file) as stream:
+            samples.append(decompressed(stream, file.relative).read(_SAMPLED_BYTES))
+    texts = [data for data in samples if not streams.is_binary(data)]
+    by = " and ".join(level for level in levels if level != "folder")
+    note = f"{len(files):,} files, each a document" + (f", in folders by {by}" if by else "")
+    return Folder(names, selection, encodings, encodings.of_folder(texts, listing.source), [note])

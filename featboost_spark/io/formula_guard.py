@@ -37,4 +37,5 @@ def is_own_header(names: Iterable[str]) -> bool:
     Only the header survives being filled in and saved again by a spreadsheet.
     """
     found = set(names)
-    return "id" in found and any(own <= found for own in _OWN_COLUMNS)
+    is_own = "id" in found and any(own <= found for own in _OWN_COLUMNS)
+    return is_own or found == {"id", "label"}  # Or what is left of a sheet for --relabel.

@@ -15,10 +15,10 @@ from featboost_spark.errors import FeatBoostError
 
 SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")
 TRANSFER_BYTES = 4 << 20  # py4j holds several copies of each transfer on the JVM's heap.
-# The JVM has no error numbers. The last two are HDFS's words.
+# The JVM has no error numbers. The last is HDFS's word.
 _FULL = re.compile(
     r"No space left on device|not enough space on the disk|Disk quota exceeded|"
-    r"QuotaExceededException|could only be (?:written|replicated) to 0"
+    r"QuotaExceededException"
 )
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featboost_spark.io import problems, values
+from featboost_spark.io import formula_guard, nested, problems, values
 from featboost_spark.io.columns import Selection
+from featboost_spark.text.pages import join_texts
 
 TABLE_BYTES = 16_000_000
 _DOCUMENT_COLUMNS = ("id", "text", "label", "split", "group", "source", "problem")
@@ -24,7 +25,12 @@ class Records:
     """How many of the file's records come before these."""
     count: int
     lines: Sequence[int] | None = None
+    """The line on which each starts, from 1."""
     problems: Sequence[str | None] | None = None
+    guarded: bool = False
+    """Whether the cells have FeatBoost's own formula guard."""
+    named_by_line: bool = False
+    """Whether a missing id takes the line's number, and not the record's."""
 
 
 def document_schema(kept: Mapping[str, Iterable[pa.DataType]]) -> pa.Schema:
@@ -37,6 +43,7 @@ def document_schema(kept: Mapping[str, Iterable[pa.DataType]]) -> pa.Schema:
 
 
 def numbered(prefix: str, numbers: Sequence[int] | np.ndarray) -> pa.StringArray:
+    """Each number after the prefix."""
     return pc.binary_join_element_wise(prefix, pa.array(numbers, pa.int64()).cast(pa.string()), "")
 
 
@@ -60,18 +67,23 @@ def to_documents(
         nonlocal problem
         if name is None:
             return nulls
+        holder, *keys = selection.paths.get(name, [name])
+        cells = nested.follow(records.columns[holder], keys)
         try:
-            return values.strings(records.columns[name], list_separator)
+            texts = values.strings(cells, list_separator)
         except (pa.ArrowInvalid, UnicodeError):
-            readable, broken = _without_broken_text(records.columns[name])
+            readable, broken = _without_broken_text(cells)
             problem = pc.coalesce(problem, pc.if_else(broken, problems.ENCODING, None))
-            return values.strings(readable, list_separator)
+            texts = values.strings(readable, list_separator)
+        return formula_guard.unguarded(texts) if records.guarded else texts
 
     ids = values.trimmed(column(selection.id))
+    if records.named_by_line:
+        numbers = np.asarray(records.lines)
     table = {
         "id": pc.coalesce(ids, numbered(f"{name}:", numbers)) if ids.null_count else ids,
-        "text": _joined([column(part, "\n\n").fill_null("") for part in selection.text]),
-        "label": values.labels(column(selection.label, ",")),
+        "text": join_texts([column(part, "\n\n") for part in selection.text]),
+        "label": values.labels(column(selection.label), sources),
         "split": values.splits(column(selection.split), sources),
         "group": values.trimmed(column(selection.group)),
         "source": sources,
@@ -95,14 +107,6 @@ def _without_broken_text(cells: pa.Array | Sequence[Any]) -> tuple[list[Any], pa
         readable.append(text)
         broken.append(text is None and cell is not None)
     return readable, pa.array(broken, pa.bool_())
-
-
-def _joined(parts: list[pa.StringArray]) -> pa.StringArray:
-    text = parts[0]
-    for part in parts[1:]:
-        either_empty = pc.or_(pc.equal(text, ""), pc.equal(part, ""))
-        text = pc.binary_join_element_wise(text, part, pc.if_else(either_empty, "", "\n\n"))
-    return text
 
 
 def evenly_sized(tables: Iterable[pa.Table], size: int = TABLE_BYTES) -> Iterator[pa.Table]:

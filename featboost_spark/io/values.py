@@ -1,7 +1,10 @@
 """Cell values as strings, labels and splits, the same from every format."""
 
+import ast
 import json
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
@@ -23,6 +26,7 @@ SPLITS |= dict.fromkeys(_VALIDATION, "train")
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), date: pa.date32()}
 _TYPES[datetime] = pa.timestamp("us")
+_NUMPY_GAP = re.compile(r"(?<=')\s+(?=')|(?<=[\d.])\s+(?=-?\d+[\s.\]])(?!.*')")
 
 
 def as_string(value: Any) -> str | None:
@@ -67,17 +71,55 @@ def trimmed(values: pa.StringArray) -> pa.StringArray:
     return pc.if_else(pc.equal(values, ""), None, values)
 
 
-def labels(values: pa.StringArray) -> pa.StringArray:
-    """Labels that agree however a number or a boolean was saved."""
+def labels(values: pa.StringArray, sources: pa.StringArray) -> pa.StringArray:
+    """Labels that agree however a number, a boolean or a list of one was saved.
+
+    A cell with several labels, or with an object, is refused under its entry in `sources`.
+    """
     coded = trimmed(values).dictionary_encode()
-    names = pc.replace_substring_regex(coded.dictionary, r"^(-?\d+)\.0+$", r"\1")
+    names = coded.dictionary
+    if pc.any(pc.match_substring_regex(names, r"^[\[{]")).as_py():
+        unpacked = []
+        for code, cell in enumerate(names.to_pylist()):
+            try:
+                unpacked.append(_only_label(cell))
+            except FeatBoostError as cause:
+                source = sources[pc.index(coded.indices, code).as_py()]
+                raise FeatBoostError(f"{source}: the label {cell[:80]!r} {cause}") from None
+        names = trimmed(pa.array(unpacked, pa.string()))
+    names = pc.replace_substring_regex(names, r"^(-?\d+)\.0+$", r"\1")
     names = pc.if_else(
         pc.match_substring_regex(names, "(?i)^(true|false)$"), pc.utf8_lower(names), names
     )
     return names.take(coded.indices)
 
 
+def _only_label(cell: str) -> str | None:
+    """The label in a list as JSON, Python or NumPy prints it. Any other text is itself."""
+    value: Any = cell
+    if cell[0] in "[{":
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            try:
+                value = json.loads(cell)
+            except ValueError:
+                value = ast.literal_eval(_NUMPY_GAP.sub(", ", cell))
+    items = list(value) if isinstance(value, list | set) else [value]
+    if any(isinstance(item, dict | list | tuple) for item in items):
+        raise FeatBoostError(
+            "is an object, not a class. Give --label the path to the class in it, such as "
+            "label.choices."
+        )
+    distinct = set(filter(None, map(as_string, items)))
+    if len(distinct) > 1:
+        raise FeatBoostError(
+            f"holds {len(distinct)} labels, and a document can have only one. Keep one for each "
+            "row, or give --label another column."
+        )
+    return next(iter(distinct), None)
+
+
 def splits(values: pa.StringArray, sources: pa.StringArray) -> pa.StringArray:
+    """Each value as "train", "test", "unlabelled" or null. Any other is refused."""
     coded = trimmed(values).dictionary_encode()
     names = [SPLITS.get(loose(name)) for name in coded.dictionary.to_pylist()]
     if None in names:
@@ -109,6 +151,7 @@ def common_type(types: Iterable[pa.DataType]) -> pa.DataType:
 
 
 def typed(values: pa.Array | Sequence[Any], kind: pa.DataType) -> pa.Array:
+    """A column as the type that `common_type` gave for it."""
     if kind == pa.string():
         return strings(values)
     if isinstance(values, pa.Array):

@@ -7,13 +7,11 @@ from featboost_spark.core.progress import Progress
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.hadoop import locate
 from featboost_spark.engine.reading.corpus import Corpus, read_corpus
-from featboost_spark.io.columns import listed
 from featboost_spark.io.location import Location
 from featboost_spark.io.results.directory import OutputDirectory
 from featboost_spark.io.results.feature_set import RUN_COLUMNS, check_kept_names
 from featboost_spark.recipes.entity_cf.settings import EntityCfRecipe
 from featboost_spark.version import __version__
-from featboost_spark.workflows.documents import Documents, load_documents
 from featboost_spark.workflows.request import Request
 
 
@@ -22,12 +20,17 @@ def open_corpora(
     request: Request,
     progress: Progress,
     written: Sequence[str] = RUN_COLUMNS,
+    fallback_encoding: str | None = None,
 ) -> list[Corpus]:
-    """The input, then the test input if there is one. Paths and columns are checked."""
+    """The input, then the test input if there is one. Paths and columns are checked.
+
+    No kept column may have one of the `written` names. Files that are not Unicode are read in
+    `fallback_encoding`, such as a saved run's `Corpus.encoding`, unless the request names one.
+    """
     check_kept_names(request.columns.keep, written)
     with progress.stage("read"):
         corpora = [
-            read_corpus(cluster, source, request.columns, request.encoding)
+            read_corpus(cluster, source, request.columns, request.encoding, fallback_encoding)
             for source in request.sources
         ]
     for note in (note for corpus in corpora for note in corpus.notes):
@@ -35,21 +38,9 @@ def open_corpora(
     return corpora
 
 
-def read_documents(corpora: Sequence[Corpus], request: Request, progress: Progress) -> Documents:
-    recipe, (corpus, *test) = request.recipe, corpora
-    if not corpus.labelled:
-        progress.note(
-            f"No label column is among {listed(corpus.columns)}, so every row is unlabelled. "
-            "Name one with --label."
-        )
-    with progress.stage("read"):
-        return load_documents(
-            corpus, next(iter(test), None), request.seed, recipe.test_share, recipe.max_unreadable
-        )
-
-
 def input_locations(cluster: Cluster, request: Request, also_read: str) -> list[Location]:
-    paths = [path for path in (*request.sources, also_read) if path]
+    """Every path that the command reads, and that its output therefore may not replace."""
+    paths = [path for path in (*request.sources, *request.relabel, also_read) if path]
     return [locate(path, cluster.context) for path in paths if not path.startswith("table:")]
 
 

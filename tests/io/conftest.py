@@ -4,24 +4,32 @@ import random
 import pyarrow as pa
 import pytest
 
-from featboost_spark.engine.hadoop import locate
-from featboost_spark.io import streams
 from featboost_spark.io.columns import Columns
-from featboost_spark.io.formats.layout import Span
-from featboost_spark.io.table_files import inspect_tables
+from featboost_spark.io.encodings import Encodings
+from featboost_spark.io.local_input import read_local
 
 
 @pytest.fixture
-def parse(tmp_path):
-    """Reads a file's bytes as a task would, without Spark; gives its rows and the notes."""
+def read_here():
+    """Reads a local input without Spark; gives its rows and what was found."""
 
-    def read(data, name="data.csv", encoding=None, **columns):
+    def read(source, encoding=None, fallback=None, **columns):
+        encodings = Encodings.checked(encoding, fallback)
+        found, tables = read_local(str(source), Columns(**columns), encodings)
+        return pa.concat_tables(tables).to_pylist(), found
+
+    return read
+
+
+@pytest.fixture
+def parse(tmp_path, read_here):
+    """Reads a file of this content; gives its rows and the notes."""
+
+    def read(data, name="data.csv", **options):
         path = tmp_path / name
         path.write_bytes(data.encode() if isinstance(data, str) else data)
-        found = inspect_tables(locate(path).files(), Columns(**columns), encoding)
-        with streams.open_file(found.files[0]) as stream:
-            tables = list(found.tables[0].read(stream, Span(), found.schema))
-        return pa.concat_tables(tables).to_pylist(), " ".join(found.notes)
+        rows, found = read_here(path, **options)
+        return rows, " ".join(found.notes)
 
     return read
 

@@ -1,32 +1,28 @@
 """The result does not depend on where a file is cut."""
 
+import gzip
 import random
+import subprocess
+import sys
 
 import pyarrow as pa
 import pyarrow.orc
+import pyarrow.parquet
 import pytest
 
-from featboost_spark.engine.hadoop import locate
-from featboost_spark.engine.reading import local_files, remote_lines
-from featboost_spark.io import streams
 from featboost_spark.io.columns import Columns
-from featboost_spark.io.formats.layout import Span, cut_by_count
+from featboost_spark.io.encodings import Encodings
+from featboost_spark.io.listing import list_input
+from featboost_spark.io.local_disk import local_location
+from featboost_spark.io.local_input import inspect_local, read_pieces, table_pieces
 from featboost_spark.io.records import evenly_sized
-from featboost_spark.io.table_files import inspect_tables
 
 
-def inspected(path):
-    found = inspect_tables(locate(path).files(), Columns(), None)
-    return found.files[0], found.tables[0], found.schema
-
-
-def rows_of(path, spans):
-    file, table, schema = inspected(path)
-    rows = []
-    for span in spans:
-        with streams.open_file(file) as stream:
-            rows += [row for part in table.read(stream, span, schema) for row in part.to_pylist()]
-    return rows
+def rows_of(path, fractions=()):
+    listing = list_input(local_location(path), str(path))
+    found = inspect_local(listing, Columns(), Encodings())
+    pieces = table_pieces(listing.files[0], found.tables[0], found.schema, fractions, map)
+    return [row for table in read_pieces(pieces) for row in table.to_pylist()]
 
 
 @pytest.fixture(params=range(6))
@@ -36,7 +32,7 @@ def awkward_file(request, tmp_path, write_awkward_csv):
     written = write_awkward_csv(
         path, 300, request.param, ["utf-8-sig", "cp1252"][request.param % 2]
     )
-    assert [[row["text"], row["label"]] for row in rows_of(path, [Span()])] == written
+    assert [[row["text"], row["label"]] for row in rows_of(path)] == written
     data = bytearray(path.read_bytes())
     for _ in range(8 * (request.param > 1)):
         data.insert(chance.randrange(50, len(data)), chance.choice(b'"""\n\xff'))
@@ -44,35 +40,35 @@ def awkward_file(request, tmp_path, write_awkward_csv):
     return path
 
 
-@pytest.mark.parametrize("lead_in", [0, 40, 2000])
-def test_a_csv_cut_anywhere_equals_the_whole(awkward_file, lead_in, monkeypatch):
-    monkeypatch.setattr(local_files, "LEAD_IN_BYTES", lead_in)
-    file, table, _ = inspected(awkward_file)
-    goals = sorted([1, 2, *random.Random(lead_in).sample(range(3, file.size), 40), file.size])
-    pairs = zip([0, *goals], goals, strict=False)
-    guesses = [local_files.guess_stretch(file, table.layout, *pair) for pair in pairs]
-    spans = local_files.cut_lines(file, table.layout, goals, guesses)
-    assert spans == local_files.cut_lines(file, table.layout, goals)
-    assert rows_of(awkward_file, spans) == rows_of(awkward_file, [Span()])
+@pytest.mark.parametrize("cuts", [1, 7, 150])
+def test_a_csv_cut_anywhere_equals_the_whole(awkward_file, cuts):
+    chance, whole = random.Random(cuts), rows_of(awkward_file)
+    fractions = sorted([0.0001, *(chance.random() for _ in range(cuts)), 0.9999])
+    assert rows_of(awkward_file, fractions) == whole
+    awkward_file.write_bytes(gzip.compress(awkward_file.read_bytes()))
+    assert rows_of(awkward_file, fractions[::10]) == whole
 
 
-def test_a_csv_cut_by_count_equals_the_whole(awkward_file):
-    whole = rows_of(awkward_file, [Span()])
-    assert rows_of(awkward_file, cut_by_count(len(whole), [0.001, 0.3, 0.31, 0.9])) == whole
+def test_a_record_may_span_many_blocks(tmp_path):
+    long = "a line,like a row\n" * 200
+    (tmp_path / "a.csv").write_text(f'text,label\nfirst,a\n"{long}",b\nlast,c')
+    rows = rows_of(tmp_path / "a.csv", [0.2, 0.4, 0.6, 0.8])
+    assert [(row["text"], row["source"][12:]) for row in rows] == [
+        ("first", "2"),
+        (long, "3"),
+        ("last", "204"),
+    ]
 
 
-def test_blocks_of_lines_equal_the_whole_or_are_known_to_be_out_of_step(awkward_file):
-    _, table, schema = inspected(awkward_file)
-    lines = awkward_file.read_bytes().removesuffix(b"\n").split(b"\n")
-    whole, planned = rows_of(awkward_file, [Span()]), []
-    for size in (3, 20, 150, 250, 400):
-        chunks = [(number // size, line) for number, line in enumerate(lines)]
-        surveys = [remote_lines._survey(table.layout, b) for b in remote_lines._blocks(chunks)]
-        if plan := remote_lines._plan(table.layout, surveys):
-            parts = remote_lines._read_blocks(table, table.layout, schema, plan, chunks)
-            assert pa.concat_tables(parts).to_pylist() == whole
-            planned.append(size)
-    assert len(planned) > 1
+def test_a_local_input_is_read_without_spark(tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\none,a\n")
+    program = """
+import sys
+from featboost_spark.io.local_input import Columns, Encodings, read_local
+(table,) = read_local(sys.argv[1], Columns(), Encodings())[1]
+assert table["text"].to_pylist() == ["one"] and "pyspark" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
 
 
 @pytest.mark.parametrize("name", ["one.parquet", "many.parquet", "a.orc", "a.json", "a.xlsx"])
@@ -86,7 +82,7 @@ def test_a_counted_file_cut_anywhere_equals_the_whole(tmp_path, name):
         "a.json": lambda: data.to_pandas().to_json(path, orient="records"),
         "a.xlsx": lambda: data.to_pandas().to_excel(path, index=False),
     }[name]()
-    rows = rows_of(path, inspected(path)[1].layout.cut([0.0001, 0.1, 0.1, 7 / 15, 0.9]))
+    rows = rows_of(path, [0.0001, 0.1, 0.1, 7 / 15, 0.9])
     assert [row["text"] for row in rows] == data["text"].to_pylist()
     assert [row["id"] for row in rows] == [f"{name}:{number}" for number in range(1, 3001)]
 

@@ -11,6 +11,7 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.orc
+import pyarrow.parquet
 import pytest
 
 from featboost_spark.errors import FeatBoostError

@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 from operator import itemgetter
 
@@ -8,11 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from featboost_spark.engine.cluster import Cluster
-from featboost_spark.engine.reading import local_files, remote_files
+from featboost_spark.engine.reading import fetching, remote_files
 from featboost_spark.engine.reading.corpus import documents_from_frame, read_corpus
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.io import problems
+from featboost_spark.io import local_input, problems
 from featboost_spark.io.columns import Columns
+from tests.viewfs import driver_counts, strict
 
 
 @pytest.fixture
@@ -23,18 +25,16 @@ def read(spark):
     return reader
 
 
-@pytest.fixture(scope="module")
-def mounted(spark, tmp_path_factory):
+@pytest.fixture
+def mounted(spark):
     """Gives a temporary path's address on a file system that only Hadoop can read."""
-    root = tmp_path_factory.getbasetemp()
-    settings = spark.sparkContext._jsc.hadoopConfiguration()
-    settings.set("fs.viewfs.mounttable.corpus.link./data", root.as_uri())
-    return lambda path: f"viewfs://corpus/data/{path.relative_to(root)}"
+    return lambda path: strict(spark, path).path
 
 
 @pytest.fixture
 def small_blocks(spark, monkeypatch):
     monkeypatch.setattr(remote_files, "WHOLE_FILE_BYTES", 100)
+    monkeypatch.setattr(fetching, "BLOCK_BYTES", 50_000)
     spark.conf.set("spark.sql.files.maxPartitionBytes", 300_000)
     yield
     spark.conf.unset("spark.sql.files.maxPartitionBytes")
@@ -118,7 +118,7 @@ def test_files_of_different_formats_share_one_schema(read, tmp_path):
 
 @pytest.mark.parametrize("scan_bytes", [0, 10**9])
 def test_large_files_fill_every_core(read, tmp_path, write_awkward_csv, monkeypatch, scan_bytes):
-    monkeypatch.setattr(local_files, "SCAN_ON_DRIVER_BYTES", scan_bytes)
+    monkeypatch.setattr(local_input, "SMALL_FILE_BYTES", scan_bytes)
     written = write_awkward_csv(tmp_path / "a.csv", 12_000)
     write_awkward_csv(tmp_path / "wide.csv", 12_000, encoding="utf-16")
     texts = [text for text, _ in written]
@@ -129,8 +129,8 @@ def test_large_files_fill_every_core(read, tmp_path, write_awkward_csv, monkeypa
         ]
         assert len(parts) == 2
         assert min(part.num_rows for part in parts) > 4000
-        found = {row["id"]: row["text"] for part in parts for row in part.to_pylist()}
-        assert found == {f"{name}:{number}": text for number, text in enumerate(texts, 1)}
+        found = [(row["id"], row["text"]) for part in parts for row in part.to_pylist()]
+        assert found == [(f"{name}:{number}", text) for number, text in enumerate(texts, 1)]
 
 
 def test_many_small_files_make_few_partitions(read, tmp_path):
@@ -194,6 +194,10 @@ def test_small_tables_on_hadoop_equal_the_local_ones(read, mounted, tmp_path, wr
     pq.write_table(pa.table({"text": ["p"], "label": [1]}), tmp_path / "b.parquet")
     write(tmp_path, {"c.jsonl.gz": gzip.compress(b'{"text": "j"}\n' * 3)})
     assert by_id(read(mounted(tmp_path))) == by_id(read(tmp_path))
+    with pytest.raises(FeatBoostError, match=r"a\.csv has no column 'body'"):
+        read(mounted(tmp_path), text=("body",))
+    with pytest.raises(FeatBoostError, match=r"a\.csv, line 2: the split"):
+        read(mounted(tmp_path / "a.csv"), split="label")
 
 
 def test_large_tables_on_hadoop_equal_the_local_ones(
@@ -202,7 +206,47 @@ def test_large_tables_on_hadoop_equal_the_local_ones(
     written = write_awkward_csv(tmp_path / "a b.csv", 7000, encoding="utf-8-sig")
     write_awkward_csv(tmp_path / "wide.csv", 3000, encoding="utf-16")
     data = pa.table({"text": [text for text, _ in written]})
-    pq.write_table(data, tmp_path / "é 1%.parquet", row_group_size=900, compression="none")
+    unused = pa.array(range(len(data)), pa.timestamp("ns"))  # As pandas writes, and Spark refuses.
+    pq.write_table(
+        data.append_column("time", unused),
+        tmp_path / "é 1%.parquet",
+        row_group_size=900,
+        compression="none",
+    )
     pa.orc.write_table(data, tmp_path / "a.orc", stripe_size=100_000)
     write(tmp_path, {"c.csv.gz": gzip.compress((tmp_path / "a b.csv").read_bytes())})
     assert by_id(read(mounted(tmp_path))) == by_id(read(tmp_path))
+
+
+def test_large_files_on_hadoop_keep_late_columns_and_types_that_spark_lacks(
+    read, mounted, tmp_path, small_blocks
+):
+    records = [{"text": "x" * 30, "n": 1}] * 12_000 + [{"text": "y", "label": "late", "n": 0.5}]
+    write(tmp_path, {"a.jsonl": "\n".join(map(json.dumps, records))})
+    assert rows(read(mounted(tmp_path), keep=("n",))) == rows(read(tmp_path, keep=("n",)))
+    times = pa.table({"text": ["a"], "n": pa.array([1000], pa.timestamp("ns"))})
+    pq.write_table(times, path := tmp_path / "t.parquet")
+    assert rows(read(mounted(path), keep=("n",))) == rows(read(path, keep=("n",)))
+
+
+@pytest.mark.parametrize(("count", "whole_bytes"), [(1000, 10**6), (30, 100)])
+def test_the_driver_reads_a_bounded_amount_of_many_remote_parts(
+    spark, read, mounted, tmp_path, monkeypatch, count, whole_bytes
+):
+    monkeypatch.setattr(remote_files, "WHOLE_FILE_BYTES", whole_bytes)
+    row = "word " * 300
+    # The columns change places, so no file's header may stand for another's.
+    parts = ["text,label\n" + f"{row},a\n" * 20, "label,text\n" + f"a,{row}\n" * 20]
+    write(tmp_path, {f"part-{number:05}.csv": parts[number % 2] for number in range(count)})
+    source = mounted(tmp_path)
+    driver_counts(spark)
+    tables = read(source).tables
+    found = tables.map(
+        lambda table: (table.num_rows, table["label"].unique().to_pylist())
+    ).collect()
+    assert sum(size for size, _ in found) == count * 20
+    assert {label for _, labels in found for label in labels} == {"a"}
+    asked = driver_counts(spark)
+    assert asked.opens <= 2
+    assert asked.bytes < 100_000
+    assert asked.requests < 5 * count + 50

@@ -2,8 +2,9 @@
 
 import re
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -11,15 +12,15 @@ from featboost_spark.engine import private
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.dataset import Dataset
 from featboost_spark.engine.hadoop import locate
-from featboost_spark.engine.reading import frame_records, local_files, partitions, remote_files
+from featboost_spark.engine.reading import frame_records, partitions, remote_files
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.io import streams
+from featboost_spark.io import local_input
 from featboost_spark.io.columns import Columns
-from featboost_spark.io.folders import inspect_folder
-from featboost_spark.io.formats.layout import Span
-from featboost_spark.io.listing import Listing, list_input
+from featboost_spark.io.encodings import Encodings
+from featboost_spark.io.folders import Folder, inspect_folder
+from featboost_spark.io.listing import Listing, list_input, missing_input
 from featboost_spark.io.records import document_schema, evenly_sized, to_documents
-from featboost_spark.io.table_files import inspect_tables
+from featboost_spark.io.table_files import TableSet
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -31,6 +32,8 @@ _FILE_NAME = re.compile(r".*\.(?:[ct]sv|txt|jsonl?|parquet|orc|xlsx|html|gz)", r
 
 @dataclass(frozen=True)
 class Corpus:
+    """An input's documents, and what is known of it before they are read."""
+
     tables: Dataset[pa.Table]
     """Tables of `id`, `text`, `label`, `split`, `group`, `source`, `problem` and `keep:NAME`."""
     schema: pa.Schema
@@ -40,28 +43,41 @@ class Corpus:
     labelled: bool
     fingerprint: str
     """Equal for two readings only when the input is known to be unchanged."""
+    encoding: str | None = None
+    """That of its text files; among several, one that is not Unicode. None if it has none."""
 
 
 def read_corpus(
-    cluster: Cluster, source: str, columns: Columns, encoding: str | None = None
+    cluster: Cluster,
+    source: str,
+    columns: Columns,
+    encoding: str | None = None,
+    fallback_encoding: str | None = None,
 ) -> Corpus:
-    """Read a file, a folder, a glob or `table:NAME`. Paths and columns are checked at once."""
-    encoding = streams.checked_encoding(encoding) if encoding else None
+    """Read a file, a folder, a glob or `table:NAME`. Paths and columns are checked at once.
+
+    `encoding` holds for every file, and `fallback_encoding` for those that are not Unicode.
+    """
+    encodings = Encodings.checked(encoding, fallback_encoding)
     if source.startswith(_TABLE_PREFIX):
         return _read_catalog_table(cluster, source.removeprefix(_TABLE_PREFIX), columns)
     location = locate(source, cluster.context)
-    with streams.reading(source):
-        matches = location.glob()
-        listing = list_input(location, matches) if matches else None
-    if listing is None:
+    if (listing := list_input(location, source)) is None:
         could_be_table = _TABLE_NAME.fullmatch(source) and not _FILE_NAME.fullmatch(source)
-        if could_be_table and frame_records.session_of(cluster.context).catalog.tableExists(source):
+        if could_be_table and frame_records.session_of(cluster).catalog.tableExists(source):
             return _read_catalog_table(cluster, source, columns)
-        raise FeatBoostError(f"{source} does not exist. Check the path.")
-    if not listing.files:
-        raise _empty(source)
-    read = _read_tables if listing.are_tables else _read_folder
-    return read(cluster, source, listing, columns, encoding)
+        raise missing_input(source)
+    found: TableSet | Folder
+    if location.is_local:
+        found = local_input.inspect_local(listing, columns, encodings)
+        tables = _read_local(cluster, listing, found)
+    elif listing.are_tables:
+        found, tables = remote_files.read_tables(cluster, listing, columns, encodings)
+    else:
+        found = inspect_folder(listing, columns, encodings)
+        tables = remote_files.read_folder(cluster, listing, found)
+    facts = found.names, found.labelled, listing.fingerprint, found.encoding
+    return Corpus(tables, found.schema, found.notes + listing.notes, *facts)
 
 
 def documents_from_frame(
@@ -71,27 +87,31 @@ def documents_from_frame(
     from pyspark.sql.functions import lit, spark_partition_id
 
     selection = columns.resolve(frame.columns, name)
-    kept = selection.keep.items()
     schema = document_schema(
-        {out: [private.arrow_type(frame.schema[c].dataType)] for out, c in kept}
+        {
+            output: []
+            if kept in selection.paths
+            else [private.arrow_type(frame.schema[kept].dataType)]
+            for output, kept in selection.keep.items()
+        }
     )
     runs, weights = frame_records.numbered_records(
-        frame, selection.names, lit(name), spark_partition_id()
+        cluster, frame, selection.names, lit(name), spark_partition_id()
     )
     if not any(weights):
         raise FeatBoostError(f"{name} is empty: it has no rows. Give one with documents in it.")
-    tables = runs.mapPartitions(
-        lambda part: evenly_sized(to_documents(run, selection, schema, name) for _, run in part)
+    tables = runs.map_partitions(
+        lambda _, part: evenly_sized(to_documents(run, selection, schema, name) for _, run in part)
     )
-    balanced = Dataset(cluster, partitions.balanced(tables, sum(weights), max(weights)))
-    return Corpus(balanced, schema, [], frame.columns, bool(selection.label), uuid.uuid4().hex)
+    tables = partitions.balanced(tables, sum(weights), max(weights))
+    return Corpus(tables, schema, [], frame.columns, bool(selection.label), uuid.uuid4().hex)
 
 
 def _read_catalog_table(cluster: Cluster, name: str, columns: Columns) -> Corpus:
     from pyspark.errors import AnalysisException
 
     try:
-        frame = frame_records.session_of(cluster.context).table(name)
+        frame = frame_records.session_of(cluster).table(name)
     except AnalysisException as error:
         cause = str(error).strip().splitlines()[0].partition(". ")[0]
         raise FeatBoostError(
@@ -102,38 +122,16 @@ def _read_catalog_table(cluster: Cluster, name: str, columns: Columns) -> Corpus
     return corpus
 
 
-def _read_tables(
-    cluster: Cluster, source: str, listing: Listing, columns: Columns, encoding: str | None
-) -> Corpus:
-    found = inspect_tables(listing.files, columns, encoding)
-    if not found.tables:
-        raise _empty(source)
-    if columns.split:  # A wrong column nearly always shows in its first values.
-        with streams.open_file(found.files[0]) as stream:
-            list(found.tables[0].read(stream, Span(records=1000), found.schema))
-    route = local_files if found.files[0].location.is_local else remote_files
-    tables = Dataset(cluster, route.read_tables(cluster.context, found))
-    notes = found.notes + listing.notes
-    return Corpus(tables, found.schema, notes, found.names, found.labelled, listing.fingerprint)
+def _read_local(cluster: Cluster, listing: Listing, found: TableSet | Folder) -> Dataset[pa.Table]:
+    """Tasks open local files themselves: no SQL session, and no bytes through the JVM."""
 
+    def in_tasks(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        return Dataset.of(cluster, items).map(function).collect()
 
-def _read_folder(
-    cluster: Cluster, source: str, listing: Listing, columns: Columns, encoding: str | None
-) -> Corpus:
-    files = listing.files
-    if not any(file.size for file in files):
-        raise _empty(source)
-    folder = inspect_folder([file.relative for file in files], columns, encoding, source)
-    route = local_files if files[0].location.is_local else remote_files
-    tables = Dataset(cluster, route.read_folder(cluster.context, files, folder))
-    levels = " and ".join(name for name in ("split", "label") if name in folder.names)
-    note = f"{len(files):,} files, each a document" + (f", in folders by {levels}" * bool(levels))
-    labelled = folder.selection.label is not None
-    names = list(folder.names)
-    return Corpus(
-        tables, folder.schema, [note, *listing.notes], names, labelled, listing.fingerprint
-    )
-
-
-def _empty(source: str) -> FeatBoostError:
-    return FeatBoostError(f"{source} is empty: it holds no documents. Check the path.")
+    weight = sum(local_input.weights(listing, found))
+    groups = local_input.cut(listing, found, partitions.count_for(cluster, weight), in_tasks)
+    tables = Dataset.of(cluster, groups).flat_map(local_input.read_pieces)
+    if isinstance(found, Folder):
+        return tables
+    uncut = [t.layout.weight for t in found.tables.values() if not local_input.can_be_cut(t)]
+    return partitions.balanced(tables, weight, max(uncut)) if uncut else tables

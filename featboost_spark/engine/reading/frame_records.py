@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import RDD, SparkContext
 
+from featboost_spark.engine.cluster import Cluster
+from featboost_spark.engine.dataset import Dataset
 from featboost_spark.engine.transport import frame_tables, quoted
 from featboost_spark.io.records import Records
 
@@ -19,27 +19,32 @@ if TYPE_CHECKING:
 _Place = tuple[str, int]
 
 
-def session_of(context: SparkContext) -> "SparkSession":
+def session_of(cluster: Cluster) -> "SparkSession":
+    """The active SQL session, or a new one. Starting one takes seconds."""
     from pyspark.sql import SparkSession
 
-    return SparkSession.getActiveSession() or SparkSession(context)
+    return SparkSession.getActiveSession() or SparkSession(cluster.context)
+
+
+def placed_rows(
+    cluster: Cluster, frame: "DataFrame", file: "Column", part: "Column", *cells: "Column"
+) -> Dataset[tuple[_Place, pa.Table]]:
+    """Tables of these cells, each of rows with one value of `file` and `part`, beside those."""
+    chosen = frame.select(file, part, *cells).toDF("file", "part", *map(str, range(len(cells))))
+    return Dataset(cluster, frame_tables(chosen)).flat_map(_runs)
 
 
 def numbered_records(
-    frame: "DataFrame", names: Sequence[str], file: "Column", part: "Column"
-) -> tuple[RDD[tuple[str, Records]], list[int]]:
+    cluster: Cluster, frame: "DataFrame", names: Sequence[str], file: "Column", part: "Column"
+) -> tuple[Dataset[tuple[str, Records]], list[int]]:
     """The frame's rows by file, numbered in the order of its parts, and each partition's bytes.
 
     One job counts the rows first.
     """
-    aliases = [f"c{index}" for index in range(len(names))]
-    chosen = frame.select(
-        file.alias("file"),
-        part.alias("part"),
-        *(frame[quoted(name)].alias(alias) for name, alias in zip(names, aliases, strict=True)),
-    )
-    runs = frame_tables(chosen).flatMap(_runs)
-    tallies = runs.map(lambda run: (run[0], run[1].num_rows, run[1].nbytes)).glom().collect()
+    runs = placed_rows(cluster, frame, file, part, *(frame[quoted(name)] for name in names))
+    tallies = runs.map_partitions(
+        lambda _, some: [[(place, rows.num_rows, rows.nbytes) for place, rows in some]]
+    ).collect()
     totals: Counter[_Place] = Counter()
     for place, count, _ in chain.from_iterable(tallies):
         totals[place] += count
@@ -48,7 +53,7 @@ def numbered_records(
         firsts[place] = seen[place[0]]
         seen[place[0]] += totals[place]
     weights = [sum(size for _, _, size in tally) for tally in tallies]
-    return runs.mapPartitions(partial(_numbered, list(names), firsts)), weights
+    return runs.map_partitions(lambda _, some: _numbered(names, firsts, some)), weights
 
 
 def _runs(table: pa.Table) -> Iterator[tuple[_Place, pa.Table]]:
@@ -63,7 +68,7 @@ def _runs(table: pa.Table) -> Iterator[tuple[_Place, pa.Table]]:
 
 
 def _numbered(
-    names: list[str], firsts: dict[_Place, int], runs: Iterable[tuple[_Place, pa.Table]]
+    names: Sequence[str], firsts: dict[_Place, int], runs: Iterable[tuple[_Place, pa.Table]]
 ) -> Iterator[tuple[str, Records]]:
     passed: Counter[_Place] = Counter()
     for place, rows in runs:

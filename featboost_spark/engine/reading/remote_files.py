@@ -1,135 +1,91 @@
-"""Files on any other Hadoop file system. Spark's readers fetch the bytes for the same parsers."""
+"""Input on any other Hadoop file system. Spark fetches the bytes for the parsers of local files.
 
-import math
+The driver looks only into a few large files, to choose how Spark fetches them. Tasks do the rest.
+"""
+
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
-from pyspark import RDD, SparkContext
 
-from featboost_spark.engine.cluster import Cluster
+from featboost_spark.engine.cluster import Cluster, Shared
 from featboost_spark.engine.dataset import Dataset
-from featboost_spark.engine.reading import frame_records, partitions
-from featboost_spark.engine.reading.remote_lines import read_lines
+from featboost_spark.engine.reading import fetching, frame_records, partitions
+from featboost_spark.engine.reading.fetching import BlockId, Blocks
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.io import streams
+from featboost_spark.io import formats, streams
+from featboost_spark.io.columns import Columns
+from featboost_spark.io.compression import decompressed
+from featboost_spark.io.encodings import Encodings
 from featboost_spark.io.folders import Folder
 from featboost_spark.io.formats.columnar import Columnar
-from featboost_spark.io.formats.layout import Span
-from featboost_spark.io.formats.lines import LineLayout
+from featboost_spark.io.formats.json_records import JsonLines, survey_lines
+from featboost_spark.io.formats.layout import Layout, Span
+from featboost_spark.io.formats.lines import Count, block_spans
+from featboost_spark.io.listing import Listing
+from featboost_spark.io.local_input import FILE_WEIGHT
 from featboost_spark.io.location import FileInfo, Location
 from featboost_spark.io.records import Records, evenly_sized
-from featboost_spark.io.table_files import TableFile, TableSet
+from featboost_spark.io.results.schemas import spark_schema
+from featboost_spark.io.table_files import TableFile, TableSet, is_blank
 from featboost_spark.text.markup import MAX_DOCUMENT_BYTES
 
 WHOLE_FILE_BYTES = 32_000_000
-_PATHS_A_CALL = 200  # Spark copies the whole list of paths for each file in it.
+"""Up to this, a file of any format is fetched whole."""
+MAX_WHOLE_FILE_BYTES = 1_000_000_000
+EXAMPLES = 8
+"""The most large files that the driver looks into."""
 
-# Spark's readers pass over these names, or take them for lists.
-_AWKWARD_PATH = re.compile(r"/[_.][^/]*$|/[^/]*:[^/]*$|,")
-_GLOB_CHARACTER = re.compile(r"[*?\[\]{}\\]")
-_Fetched = tuple[Any, bytes]
-
-
-def read_folder(context: SparkContext, files: list[FileInfo], folder: Folder) -> RDD[pa.Table]:
-    fitting = [(file, file.relative) for file in files if file.size <= MAX_DOCUMENT_BYTES]
-    weight = sum(file.size + partitions.FILE_WEIGHT for file, _ in fitting)
-    fetched = _whole_files(context, fitting, weight)
-    tables = partitions.balanced(fetched.mapPartitions(partial(_parse_documents, folder)), weight)
-    oversized = [file.relative for file in files if file.size > MAX_DOCUMENT_BYTES]
-    return tables + context.parallelize([folder.too_large(oversized)], 1) if oversized else tables
+_SPARK_DECOMPRESSES = (".gz", ".bz2", ".deflate", ".snappy", ".lz4")
+_TELLING_RECORDS = 1000
 
 
-def _parse_documents(folder: Folder, files: Iterable[_Fetched]) -> Iterator[pa.Table]:
-    openers = ((relative, partial(streams.in_memory, data)) for relative, data in files)
-    return evenly_sized(folder.read(openers))
+def read_folder(cluster: Cluster, listing: Listing, folder: Folder) -> Dataset[pa.Table]:
+    """The tables of a listing whose files are documents."""
+    files = {at: file for at, file in enumerate(listing.files) if file.size <= MAX_DOCUMENT_BYTES}
+    names = cluster.share([file.relative for file in listing.files])
+
+    def documents(_: int, blocks: Iterable[tuple[BlockId, bytes]]) -> Iterator[pa.Table]:
+        openers = ((names.value[at.file], partial(streams.in_memory, data)) for at, data in blocks)
+        return evenly_sized(folder.read(openers))
+
+    weight = sum(file.size + FILE_WEIGHT for file in files.values())
+    fetched = fetching.whole_files(cluster, files, partitions.count_for(cluster, weight))
+    tables = partitions.balanced(fetched.map_partitions(documents), weight)
+    if oversized := [file.relative for file in listing.files if file.size > MAX_DOCUMENT_BYTES]:
+        return tables.followed_by(Dataset.of(cluster, [folder.too_large(oversized)]))
+    return tables
 
 
-def read_tables(context: SparkContext, found: TableSet) -> RDD[pa.Table]:
-    schema = found.schema
-    whole, parts = [], []
-    columnar = defaultdict(list)
-    for file, table in zip(found.files, found.tables, strict=True):
-        layout = table.layout
-        if file.size <= WHOLE_FILE_BYTES or not isinstance(layout, Columnar | LineLayout):
-            whole.append((file, table))
-        elif _AWKWARD_PATH.search(file.location.path.replace(",", "")):
-            raise FeatBoostError(
-                f"Spark cannot read {file.location} in parts, since its name begins with _ or . "
-                "or holds a colon. Rename the file."
-            )
-        elif isinstance(layout, Columnar):
-            kinds = tuple((name, layout.types[name]) for name in table.stored_names)
-            columnar[layout.description.lower(), kinds].append((file, table))
-        else:
-            parts.append(read_lines(context, _escaped(file.location.path), table, layout, schema))
-    for (format_name, _), members in columnar.items():
-        parts.append(_read_columnar(context, format_name, members, schema))
-    if whole:
-        weight = sum(table.layout.weight + partitions.FILE_WEIGHT for _, table in whole)
-        tables = _whole_files(context, whole, weight).mapPartitions(partial(_parse_tables, schema))
-        heaviest = max(table.layout.weight for _, table in whole)
-        parts.append(partitions.balanced(tables, weight, heaviest))
-    return context.union(parts) if len(parts) > 1 else parts[0]
+def read_tables(
+    cluster: Cluster, listing: Listing, columns: Columns, encodings: Encodings
+) -> tuple[TableSet, Dataset[pa.Table]]:
+    """What a listing of table files holds, and its tables."""
+    files = dict(enumerate(listing.files))
+    columnar, by_lines = _large_files(files, columns, encodings)
+    whole = {at: file for at, file in files.items() if at not in columnar and at not in by_lines}
+    count = partitions.count_for(cluster, sum(file.size + FILE_WEIGHT for file in whole.values()))
+    blocks = fetching.whole_files(cluster, whole, count)
+    if by_lines:
+        blocks = blocks.followed_by(fetching.line_blocks(cluster, by_lines))
+    blocks.cache(disk_only=True)  # They are read up to three times, and fetched once.
+    layouts, ids = _inspect(blocks, listing, columns, encodings)
+    found = TableSet.of(listing, [columnar.get(at) or layouts.get(at) for at in files], columns)
 
-
-def _parse_tables(schema: pa.Schema, files: Iterable[_Fetched]) -> Iterator[pa.Table]:
-    return evenly_sized(
-        documents
-        for table, data in files
-        for documents in table.read(streams.in_memory(data), Span(), schema)
-    )
-
-
-def _whole_files(
-    context: SparkContext, files: list[tuple[FileInfo, Any]], weight: int
-) -> RDD[_Fetched]:
-    """Each file's bytes, beside the value that came with it."""
-    count = partitions.count_for(context, weight)
-    ordinary, by_driver = {}, []
-    for file, value in files:
-        if not file.size or _AWKWARD_PATH.search(file.location.path):
-            by_driver.append((value, file.location.read_bytes()))
-        else:
-            ordinary[file.location.path] = value
-    parts = [context.parallelize(by_driver, min(count, len(by_driver)))] if by_driver else []
-    if ordinary:
-        values = context.broadcast(ordinary)
-        paths = [_escaped(path) for path in ordinary]
-        lists = [paths[at : at + _PATHS_A_CALL] for at in range(0, len(paths), _PATHS_A_CALL)]
-        each = math.ceil(count / len(lists))
-        fetched = context.union([context.binaryFiles(",".join(some), each) for some in lists])
-        fetched = fetched.coalesce(count)
-        parts.append(fetched.map(lambda pair: (values.value[pair[0]], pair[1])))
-    return parts[0] if len(parts) == 1 else context.union(parts or [context.emptyRDD()])
-
-
-def _escaped(path: str) -> str:
-    return _GLOB_CHARACTER.sub(r"\\\g<0>", path)
-
-
-def _read_columnar(
-    context: SparkContext,
-    format_name: str,
-    members: list[tuple[FileInfo, TableFile]],
-    schema: pa.Schema,
-) -> RDD[pa.Table]:
-    from pyspark.sql.functions import col
-
-    tables = {file.location.path: table for file, table in members}
-    reader = frame_records.session_of(context).read.option("recursiveFileLookup", "true")
-    frame = reader.load([_escaped(path) for path in tables], format_name)
-    place = col("_metadata.file_path"), col("_metadata.file_block_start")
-    runs, weights = frame_records.numbered_records(frame, members[0][1].stored_names, *place)
-
-    def documents(part: Iterable[tuple[str, Records]]) -> Iterator[pa.Table]:
-        return evenly_sized(tables[unquote(uri)].documents(run, schema) for uri, run in part)
-
-    return partitions.balanced(runs.mapPartitions(documents), sum(weights), max(weights))
+    alike = defaultdict(list)
+    for at in sorted(columnar.keys() & found.tables.keys()):
+        table = found.tables[at]
+        kinds = tuple((name, table.layout.types[name]) for name in table.stored_names)
+        alike[table.layout.description.lower(), kinds].append((files[at], table))
+    parts = [_read_columnar(cluster, *key, some, found.schema) for key, some in alike.items()]
+    if fetched := {at: table for at, table in found.tables.items() if at not in columnar}:
+        parts.append(_read_blocks(blocks, ids, fetched, found.schema))
+    return found, reduce(Dataset.followed_by, parts)
 
 
 def file_contents(cluster: Cluster, folder: Location, files: list[Location]) -> Dataset[bytes]:
@@ -137,3 +93,168 @@ def file_contents(cluster: Cluster, folder: Location, files: list[Location]) -> 
     if folder.is_local or not files:
         return Dataset.of(cluster, files).map(lambda file: file.read_bytes())
     return Dataset(cluster, cluster.context.binaryFiles(folder.uri, len(files)).values())
+
+
+def _large_files(
+    files: Mapping[int, FileInfo], columns: Columns, encodings: Encodings
+) -> tuple[dict[int, Layout], dict[int, FileInfo]]:
+    """The layouts of those for Spark's columnar readers, and those for its reader of lines.
+
+    Among many, one stands for all whose names differ only in numbers, or else for its suffix.
+    """
+    large = {at: file for at, file in files.items() if file.size > WHOLE_FILE_BYTES}
+    for varying in ("^$", r"[\da-f]*\d[\da-f]*|\b[a-f]{4,}\b|[^/]*=[^/]*", r"^.*(?=\.)", ".*"):
+        kinds = {at: re.sub(varying, "", file.relative) for at, file in large.items()}
+        if len(set(kinds.values())) <= EXAMPLES:
+            break
+    examples = {kinds[at]: file for at, file in reversed(large.items())}
+    ways = {kind: _way_to_fetch(file, columns, encodings) for kind, file in examples.items()}
+    columnar, by_lines = {}, {}
+    for at, file in large.items():
+        way = not fetching.is_hidden(file) and ways[kinds[at]]
+        if isinstance(way, Layout):
+            columnar[at] = way
+        elif way:
+            by_lines[at] = file
+        elif file.size > MAX_WHOLE_FILE_BYTES:
+            raise FeatBoostError(
+                f"{file.location} is over {MAX_WHOLE_FILE_BYTES // 10**6:,} MB, and Spark cannot "
+                "read it in parts. Split it, or save it as UTF-8 CSV, or as Parquet with times "
+                "in microseconds."
+            )
+    return columnar, by_lines
+
+
+def _way_to_fetch(file: FileInfo, columns: Columns, encodings: Encodings) -> Layout | bool:
+    """The layout of a file for a columnar reader. For any other, whether it can come as lines."""
+    name = file.relative
+    with streams.reading(name), streams.open_file(file) as raw:
+        if formats.is_columnar(raw.peek()):
+            layout = formats.inspect_file(raw, name, file.size, columns, encodings)
+            return layout if isinstance(layout, Columnar) and layout.spark_reads else False
+        content = decompressed(raw, name)
+        spark_agrees = (content is not raw) == name.endswith(_SPARK_DECOMPRESSES)
+        is_framed = name.endswith(".lz4") and raw.peek()[:1] == b"\x04"  # Not Hadoop's LZ4.
+        head = content.read(streams.SAMPLE_BYTES)
+        return spark_agrees and not is_framed and formats.is_made_of_lines(head, name)
+
+
+def _on_blocks(blocks: Blocks, job: Callable[[BlockId, bytes], Any]) -> Dataset[Any]:
+    """Each id with the job's result or its FeatBoostError, which in a task would be retried."""
+
+    def attempt(block: tuple[BlockId, bytes]) -> tuple[BlockId, Any]:
+        try:
+            return block[0], job(*block)
+        except FeatBoostError as error:
+            return block[0], error
+
+    return blocks.map(attempt)
+
+
+def _results(attempts: list[tuple[BlockId, Any]]) -> dict[BlockId, Any]:
+    results = dict(sorted(attempts))
+    for result in results.values():
+        if isinstance(result, FeatBoostError):
+            raise result
+    return results
+
+
+def _inspect(
+    blocks: Blocks, listing: Listing, columns: Columns, encodings: Encodings
+) -> tuple[dict[int, Layout | None], dict[int, list[BlockId]]]:
+    """Each fetched file's layout, and the ids of its blocks in order."""
+    files = blocks.cluster.share([(file.relative, file.size) for file in listing.files])
+
+    def inspect(block: BlockId, data: bytes) -> Any:
+        stream = streams.in_memory(data)
+        if block.is_first:
+            return formats.inspect_file(stream, *files.value[block.file], columns, encodings)
+        # In JSON Lines, a column may first appear anywhere.
+        return (
+            survey_lines(stream, columns, encodings.given or "utf-8") if data[:1] == b"{" else None
+        )
+
+    attempts = _on_blocks(blocks, inspect)
+    if blocks.partitions > blocks.cluster.cores:  # A wrong column should not cost a whole fetch.
+        for block, first in _results(attempts.take(1)).items():
+            if isinstance(first, Layout) and not is_blank(first, columns):
+                wanted = Columns(columns.text) if isinstance(first, JsonLines) else columns
+                TableFile.of(listing.files[block.file].relative, first, wanted)
+    layouts: dict[int, Layout | None] = {}
+    ids = defaultdict(list)
+    for block, result in _results(attempts.collect()).items():
+        ids[block.file].append(block)
+        if block.is_first:
+            layouts[block.file] = result
+        elif result and isinstance(layout := layouts[block.file], JsonLines):
+            layouts[block.file] = replace(layout, **(layout.survey | result).fields)
+    return layouts, ids
+
+
+def _read_blocks(
+    blocks: Blocks, ids: dict[int, list[BlockId]], files: dict[int, TableFile], schema: pa.Schema
+) -> Dataset[pa.Table]:
+    cluster = blocks.cluster
+    tables: Shared[dict[int, Any]] = cluster.share(files)
+    blocks = blocks.flat_map(lambda block: [block] if block[0].file in tables.value else [])
+
+    def content(block: BlockId, data: bytes) -> streams.Stream:
+        table, stream = tables.value[block.file], streams.in_memory(data)
+        return decompressed(stream, table.name) if block.is_first else stream
+
+    def check(block: BlockId, data: bytes) -> None:
+        if block.is_first:
+            tables.value[block.file].check(content(block, data), schema)
+
+    def count(carries: dict[BlockId, str]) -> dict[BlockId, Count]:
+        def one(block: BlockId, data: bytes) -> Count:
+            layout = tables.value[block.file].layout
+            return layout.count(streams.in_memory(data), carries[block], block.is_first)
+
+        stale = blocks.flat_map(lambda block: [block] if block[0] in carries else [])
+        return _results(_on_blocks(stale, one).collect())
+
+    if any(table.needs_check for table in files.values()):
+        _results(_on_blocks(blocks, check).collect())
+    spans = cluster.share(block_spans([ids[at] for at in files if len(ids[at]) > 1], count))
+
+    def read(block: BlockId, data: bytes) -> Iterator[pa.Table]:
+        span = spans.value.get(block, Span())
+        return tables.value[block.file].read(content(block, data), span, schema)
+
+    found = blocks.map_partitions(lambda _, some: evenly_sized(t for b in some for t in read(*b)))
+    weight = sum(table.layout.weight + FILE_WEIGHT for table in files.values())
+    heaviest = max(table.layout.weight // len(ids[at]) for at, table in files.items())
+    return partitions.balanced(found, weight, heaviest)
+
+
+def _read_columnar(
+    cluster: Cluster,
+    format_name: str,
+    kinds: tuple[tuple[str, pa.DataType], ...],
+    members: list[tuple[FileInfo, TableFile]],
+    schema: pa.Schema,
+) -> Dataset[pa.Table]:
+    from pyspark.sql.types import StructType
+
+    # Left to find the schema, Spark fails on any column of a type that it lacks, used or not.
+    wanted = StructType.fromJson(spark_schema(pa.schema(kinds)))
+    reader = frame_records.session_of(cluster).read.option("recursiveFileLookup", "true")
+    frame = reader.load([fetching.literal_path(file) for file, _ in members], format_name, wanted)
+    places = fetching.file_places()
+    runs, weights = frame_records.numbered_records(cluster, frame, wanted.names, *places)
+    tables = cluster.share({file.location.path: table for file, table in members})
+
+    def documents(uri: str, records: Records) -> pa.Table:
+        table = tables.value[unquote(uri)]
+        # Spark gives nulls for a column that a file lacks, and the driver has not seen every file.
+        texts = [records.columns.get(name, ()) for name in table.selection.text]
+        if all(getattr(t, "null_count", 0) == records.count >= _TELLING_RECORDS for t in texts):
+            raise FeatBoostError(
+                f"{table.name} has no text in {table.selection.text[0]!r}. Check that its columns "
+                "are those of the files beside it."
+            )
+        return table.documents(records, schema)
+
+    found = runs.map_partitions(lambda _, some: evenly_sized(documents(*run) for run in some))
+    return partitions.balanced(found, sum(weights), max(weights))

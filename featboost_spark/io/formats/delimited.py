@@ -2,6 +2,7 @@
 
 import csv
 import io
+import statistics
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,11 +10,13 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from featboost_spark.io import problems
+from featboost_spark.io import formula_guard, problems
 from featboost_spark.io.columns import Columns
-from featboost_spark.io.formats.header import HEADER_ROWS, find_header, title_note
+from featboost_spark.io.formats.header import HEADER_ROWS, find_header
+from featboost_spark.io.formats.layout import Span
 from featboost_spark.io.formats.lines import LineLayout, Parsed
-from featboost_spark.io.streams import SAMPLE_BYTES
+from featboost_spark.io.records import Records
+from featboost_spark.io.streams import SAMPLE_BYTES, Stream
 from featboost_spark.text.markup import MAX_DOCUMENT_BYTES, TOO_LARGE
 
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
@@ -33,14 +36,21 @@ _QUOTINGS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Delimited(LineLayout):
+    """Rows of fields in one dialect."""
+
     separator: str
-    quoting: str
+    quoting: str = _STANDARD
+
+    def read(self, stream: Stream, names: Sequence[str], span: Span) -> Iterator[Records]:
+        guarded = formula_guard.is_own_header(self.names)
+        return (replace(batch, guarded=guarded) for batch in super().read(stream, names, span))
 
     def rows(self, lines: Iterable[str]) -> Iterator[tuple[str, int, list[str] | csv.Error]]:
         """Each row's text, lines and fields. Broken quoting costs one line, not the rows after."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))
         lines = iter(lines)
-        again: deque[str] = deque()
+        first = [line.removeprefix("\ufeff") for line in islice(lines, 1)]
+        again: deque[str] = deque(first)
         taken: list[str] = []
 
         def supply() -> Iterator[str]:
@@ -115,11 +125,15 @@ def inspect_delimited(sample: str, columns: Columns, name: str, **facts: Any) ->
     """
     lines = list(io.StringIO(sample, newline=""))
     separators = sorted(_SEPARATORS, key=lambda mark: mark != "\t" or ".tsv" not in name.lower())
-    blank = Delimited(
-        description="", names=(), types={}, empty=False, separator=",", quoting=_STANDARD, **facts
-    )
+    blank = Delimited(description="", names=(), separator=",", **facts)
     headed = [_with_header(replace(blank, separator=mark), lines, columns) for mark in separators]
-    layout = max(headed, key=lambda found: (columns.count_in(found.names), len(found.names)))
+
+    def merit(found: Delimited) -> tuple[int, int]:
+        if columns.by_number:
+            return _usual_width(lines, found.separator) > 0, len(found.names)
+        return columns.count_in(found.names), len(found.names)
+
+    layout = max(headed, key=merit)
     # With one column, the separator is whichever the rows do not hold.
     rivals = [found for found in headed if len(found.names) == len(layout.names) == 1] or [layout]
     body, cut_short = lines[layout.header_lines :], len(sample) >= SAMPLE_BYTES
@@ -140,13 +154,28 @@ def inspect_delimited(sample: str, columns: Columns, name: str, **facts: Any) ->
 def _with_header(layout: Delimited, lines: list[str], columns: Columns) -> Delimited:
     found = list(islice(replace(layout, quoting=_PADDED).rows(lines), HEADER_ROWS))
     rows = [fields if isinstance(fields, list) else [] for _, _, fields in found]
-    index = find_header(rows, columns)
-    return replace(
-        layout,
-        names=tuple(rows[index]),
-        header_lines=sum(line_count for _, line_count, _ in found[: index + 1]),
-        description=title_note(rows[:index]),
-    )
+    header = find_header(rows, columns)
+    header_lines = sum(line_count for _, line_count, _ in found[: header.rows])
+    return replace(layout, names=header.names, header_lines=header_lines, description=header.note)
+
+
+def has_columns(sample: str) -> bool:
+    """Whether these lines are rows of several fields, and not prose with commas in it."""
+    lines = list(io.StringIO(sample.lstrip(), newline=""))
+    marks = (mark for mark in _SEPARATORS if mark == "\t" or f"{mark} " not in lines[0])
+    return any(_usual_width(lines, mark) > 1 for mark in marks)
+
+
+def _usual_width(lines: list[str], separator: str) -> int:
+    """The number of fields that four in five of the first rows have, or else 0."""
+    layout = Delimited(description="", names=(), separator=separator, weight=0, encoding="")
+    widths = [
+        len(fields) if isinstance(fields, list) else text.count(separator) + 1
+        for text, _, fields in islice(layout.rows(lines), HEADER_ROWS)
+        if text.strip()
+    ] or [0]
+    usual = statistics.mode(widths)
+    return usual if widths.count(usual) * 5 >= len(widths) * 4 else 0
 
 
 def _faults(layout: Delimited, lines: list[str], cut_short: bool) -> int:

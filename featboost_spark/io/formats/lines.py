@@ -1,45 +1,38 @@
-"""Formats whose records are made of whole lines, and how such files are cut."""
+"""Formats whose records are made of whole lines, and how such files are read in blocks."""
 
 import codecs
 import io
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from itertools import chain, islice, pairwise
+from typing import Any, NamedTuple, TypeVar
 
-from featboost_spark.io import problems
 from featboost_spark.io.formats.layout import BATCH_BYTES, BATCH_RECORDS, Layout, Span
 from featboost_spark.io.records import Records
 from featboost_spark.io.streams import Stream
 
-FASTTEXT_PREFIX = "__label__"
-LEAD_IN_BYTES = 1 << 16
-"""A parser that starts inside quotes is nearly always in step with the records after this."""
-
-# Where a line end is one byte and undecodable bytes survive a round trip, a file can be entered.
-_SIMPLE_ENCODINGS = ("utf-8", "ascii", "cp125", "iso8859", "mac-", "koi8")
 codecs.register_error("featboost-mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
 
+Key = TypeVar("Key")
 Parsed = tuple[str, int, Any]
 """A record's text, its number of lines, and its cells: a string names a problem; None is blank."""
 
 
-class Stretch(NamedTuple):
-    """Whole records between two byte offsets."""
+class Count(NamedTuple):
+    """What ends within a block of lines, and the lines of a record that goes on after it."""
 
-    start: int
-    end: int
-    lines: int
     records: int
+    lines: int
+    carry: str
 
 
 @contextmanager
 def text_lines(stream: Stream, encoding: str) -> Iterator[io.TextIOWrapper]:
     """Lines with their own ends. Bad bytes become lone surrogates, which mark their record."""
-    errors = "surrogateescape" if encoding.startswith(_SIMPLE_ENCODINGS) else "featboost-mark"
-    lines = io.TextIOWrapper(stream, encoding, errors, newline="")
+    lines = io.TextIOWrapper(stream, encoding, "featboost-mark", newline="")
     try:
         yield lines
     finally:
@@ -49,13 +42,16 @@ def text_lines(stream: Stream, encoding: str) -> Iterator[io.TextIOWrapper]:
 
 @dataclass(frozen=True, kw_only=True)
 class LineLayout(Layout):
+    """A text file in which each record is one line or several."""
+
     encoding: str
     header_lines: int = 0
     compressed: bool = False
 
     @property
     def can_be_cut(self) -> bool:
-        return not self.compressed and self.encoding.startswith(_SIMPLE_ENCODINGS)
+        """Whether a line feed's byte always ends a line, which in UTF-16 it does not."""
+        return "\n".encode(self.encoding) == b"\n"
 
     @abstractmethod
     def parse(self, lines: Iterable[str]) -> Iterator[Parsed]:
@@ -66,23 +62,43 @@ class LineLayout(Layout):
         return [record[name] for name in names]
 
     def read(self, stream: Stream, names: Sequence[str], span: Span) -> Iterator[Records]:
-        if span.byte:
-            stream.seek(span.byte)
-        skipped = 0 if span.byte else self.header_lines
+        skipped = 0 if span.line else self.header_lines
+        with self._lines(stream, span.carry, skipped) as lines:
+            yield from self._batches(self.parse(lines), names, span, span.line + skipped + 1)
+
+    def count(self, block: Stream, carry: str, is_first: bool) -> Count:
+        """Count a block of whole lines that more will follow, given the one before's `carry`."""
+        unfinished: deque[str] = deque()
+        ended = False
+
+        def watched(lines: Iterable[str]) -> Iterator[str]:
+            nonlocal ended
+            for line in lines:
+                unfinished.append(line)
+                yield line
+            ended = True
+
+        records, line_total = 0, self.header_lines * is_first
+        with self._lines(block, carry, line_total) as lines:
+            for _, line_count, record in self.parse(watched(lines)):
+                if ended:
+                    break
+                records += record is not None
+                line_total += line_count
+                for _ in range(line_count):
+                    unfinished.popleft()
+        return Count(records, line_total, "".join(unfinished))
+
+    @contextmanager
+    def _lines(self, stream: Stream, carry: str, skipped: int) -> Iterator[Iterable[str]]:
         with text_lines(stream, self.encoding) as lines:
-            parsed = self.parse(islice(lines, skipped, None))
-            yield from self._batches(parsed, names, span._replace(line=span.line + skipped))
+            yield islice(chain(io.StringIO(carry, newline=""), lines), skipped, None)
 
     def _batches(
-        self, parsed: Iterator[Parsed], names: Sequence[str], span: Span
+        self, parsed: Iterator[Parsed], names: Sequence[str], span: Span, line: int
     ) -> Iterator[Records]:
-        first, line = span.record, span.line + 1
-        left = float("inf") if span.records is None else span.records
+        first, left = span.record, float("inf") if span.records is None else span.records
         unread = [None] * len(names)
-        skip = span.skip
-        while skip and (passed := next(parsed, None)):
-            line += passed[1]
-            skip -= passed[2] is not None
         while left:
             rows: list[Sequence[Any]] = []
             lines: list[int] = []
@@ -105,55 +121,30 @@ class LineLayout(Layout):
             first += len(rows)
             left -= len(rows)
 
-    def count_records(self, stream: Stream) -> int:
-        with text_lines(stream, self.encoding) as lines:
-            parsed = self.parse(islice(lines, self.header_lines, None))
-            return sum(record is not None for _, _, record in parsed)
 
-    def measure(self, stream: Stream, start: int, goal: int, goes_on: bool = False) -> Stretch:
-        """Count the records from `start` until one ends at or after `goal`.
+def block_spans(
+    files: Sequence[Sequence[Key]], count: Callable[[dict[Key, str]], dict[Key, Count]]
+) -> dict[Key, Span]:
+    """The span of every block, given each file's blocks in order.
 
-        If the file `goes_on` after the stream, stop before a record that may reach beyond it.
-        """
-        stream.seek(start)
-        end, line_total, records = start, 0, 0
-        exhausted = False
-
-        def watched(lines: Iterable[str]) -> Iterator[str]:
-            nonlocal exhausted
-            yield from chain(lines)  # Closing this generator must not close the file.
-            exhausted = True
-
-        with text_lines(stream, self.encoding) as lines:
-            for line in islice(lines, 0 if start else self.header_lines):
-                end += self._bytes(line)
-                line_total += 1
-            for text, line_count, record in self.parse(watched(lines) if goes_on else lines):
-                if end >= goal or exhausted:
-                    break
-                end += self._bytes(text)
-                line_total += line_count
-                records += record is not None
-        return Stretch(start, end, line_total, records)
-
-    def _bytes(self, text: str) -> int:
-        return len(text) if text.isascii() else len(text.encode(self.encoding, "surrogateescape"))
-
-
-@dataclass(frozen=True, kw_only=True)
-class FastText(LineLayout):
-    """Lines such as `__label__sports The match was drawn`."""
-
-    def parse(self, lines: Iterable[str]) -> Iterator[Parsed]:
-        for line in lines:
-            yield line, 1, _fasttext_record(line.lstrip("\ufeff").strip())
-
-
-def _fasttext_record(line: str) -> dict[str, str | None] | str | None:
-    before, prefix, rest = line.partition(FASTTEXT_PREFIX)
-    if not prefix:
-        return {"text": line, "label": None} if line else None
-    if FASTTEXT_PREFIX in rest:
-        return problems.SEVERAL_LABELS
-    label, after = [*rest.split(None, 1), "", ""][:2]
-    return {"text": (before + after).strip(), "label": label}
+    `count` applies `LineLayout.count` to some blocks, each with a carry, and may work in parallel.
+    A block is first counted as if it began with a record, and again whenever its carry turns out
+    to be another. A parser that starts inside quotes soon falls into step, so twice is the rule.
+    """
+    carries = {block: "" for blocks in files for block in blocks[:-1]}
+    counts: dict[Key, Count] = {}
+    stale = dict(carries)
+    while stale:
+        counts |= count(stale)
+        neighbours = (pair for blocks in files for pair in pairwise(blocks[:-1]))
+        stale = {b: counts[a].carry for a, b in neighbours if counts[a].carry != carries[b]}
+        carries |= stale
+    spans = {}
+    for blocks in files:
+        span = Span()
+        for block in blocks[:-1]:
+            records, lines, carry = counts[block]
+            spans[block] = span._replace(records=records)
+            span = Span(span.record + records, None, span.line + lines, carry)
+        spans[blocks[-1]] = span
+    return spans

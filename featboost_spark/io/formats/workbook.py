@@ -7,7 +7,7 @@ from typing import Any
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io import values
 from featboost_spark.io.columns import Columns, listed, loose
-from featboost_spark.io.formats.header import HEADER_ROWS, find_header, title_note
+from featboost_spark.io.formats.header import HEADER_ROWS, find_header
 from featboost_spark.io.formats.layout import CountedLayout, Span
 from featboost_spark.io.records import Records
 from featboost_spark.io.streams import Stream
@@ -15,6 +15,8 @@ from featboost_spark.io.streams import Stream
 
 @dataclass(frozen=True, kw_only=True)
 class Workbook(CountedLayout):
+    """One sheet. `header` is the index of the last row above its records, or -1."""
+
     sheet: str
     header: int
 
@@ -28,6 +30,7 @@ class Workbook(CountedLayout):
 
 
 def inspect_workbook(stream: Stream, columns: Columns, name: str) -> Workbook:
+    """The first sheet that has the text columns, or else the first that has anything."""
     from python_calamine import CalamineError
 
     try:
@@ -37,7 +40,7 @@ def inspect_workbook(stream: Stream, columns: Columns, name: str) -> Workbook:
         first = None
         for sheet in sheets:
             layout = _layout(book, sheet.name, columns)
-            if layout and not layout.empty and columns.text_in(layout.names):
+            if layout and not layout.empty and (columns.by_number or columns.text_in(layout.names)):
                 return layout
             first = first or layout
     except CalamineError as error:
@@ -56,14 +59,15 @@ def _layout(book: Any, sheet: str, columns: Columns) -> Workbook | None:
     if not top:
         return None
     heads = [[values.as_string(cell) or "" for cell in rows[index]] for index in top]
-    position = find_header(heads, columns)
-    names, filled = heads[position], _filled(rows, top[position])
+    names, above, note = find_header(heads, columns)
+    header = top[above - 1] if above else -1
+    filled = _filled(rows, header)
     kept = set(map(loose, columns.keep))
     others = [other for other in book.sheet_names if other != sheet]
     return Workbook(
-        description=f"spreadsheet, sheet {sheet!r}{title_note(heads[:position])}"
+        description=f"spreadsheet, sheet {sheet!r}{note}"
         + (f"; other sheets not read: {listed(others, 5)}" if others else ""),
-        names=tuple(names),
+        names=names,
         types={
             name: values.common_type(map(values.type_of, _column(rows, filled, index)))
             for index, name in enumerate(names)
@@ -73,7 +77,7 @@ def _layout(book: Any, sheet: str, columns: Columns) -> Workbook | None:
         weight=sum(len(cell) if isinstance(cell, str) else 8 for row in rows for cell in row),
         count=len(filled),
         sheet=sheet,
-        header=top[position],
+        header=header,
     )
 
 
