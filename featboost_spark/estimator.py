@@ -1,20 +1,21 @@
 """A whole recipe as one pyspark.ml Estimator."""
 
 import os
+import warnings
+from functools import partial
 from typing import Any, ClassVar, Self
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from pyspark.ml import Estimator
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
-from pyspark.sql.types import DoubleType, NumericType, StringType
+from pyspark.sql.types import BooleanType, DataType, DoubleType, NumericType, StringType
 
-from featboost_spark.core.block import HASH, Block
 from featboost_spark.core.model import Model
+from featboost_spark.core.predictions import PredictionColumns
 from featboost_spark.core.settings import Settings
 from featboost_spark.core.step import Link
 from featboost_spark.engine import frames
-from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.dataset import Dataset
 from featboost_spark.engine.failures import task_errors
@@ -22,7 +23,7 @@ from featboost_spark.engine.params import Configured
 from featboost_spark.engine.reading.corpus import documents_from_frame
 from featboost_spark.engine.stage import StageModel, fitting_on
 from featboost_spark.engine.transport import quoted
-from featboost_spark.io.columns import Columns
+from featboost_spark.io.columns import Columns, listed
 from featboost_spark.io.location import Location
 from featboost_spark.io.results.model_folder import find_model
 from featboost_spark.predictor import Explanation, Predictor
@@ -33,9 +34,13 @@ from featboost_spark.stages.candidates.pool_files import require_local_size
 from featboost_spark.workflows.distributed_model import DistributedModel
 from featboost_spark.workflows.documents import load_documents
 from featboost_spark.workflows.fitting import fit_recipe
+from featboost_spark.workflows.frame_outputs import FrameOutputs, apply_with_pools, vector_classes
+from featboost_spark.workflows.model_input import find_column, input_names
 
 
 class FeatBoostSettings(Settings):
+    """The Params of `FeatBoost` that name no column."""
+
     recipe: str = "auto"
     """A shipped recipe's name, or a TOML file."""
     max_features: PositiveInt | None = None
@@ -44,6 +49,8 @@ class FeatBoostSettings(Settings):
     """In place of the recipe's classifier."""
     options: dict[str, Any] = {}  # noqa: RUF012
     """Any other settings, under the keys that `--set` takes."""
+    min_precision: float | None = Field(None, gt=0, lt=1)
+    """Add `acceptedCol`, which is true for predictions that are right at least this often."""
 
 
 class _FeatBoostParams(Configured):
@@ -54,13 +61,22 @@ class _FeatBoostParams(Configured):
         "featuresCol": "features",
         "predictionCol": "prediction",
         "scoreCol": "score",
+        "rawPredictionCol": "rawPrediction",
+        "probabilityCol": "probability",
+        "familiarityCol": "",
+        "acceptedCol": "accepted",
     }
 
 
 class FeatBoostModel(_FeatBoostParams, StageModel):
-    """Adds features, the predicted label and its score. An empty column name leaves one out."""
+    """Adds features, the prediction and its probabilities. An empty column name leaves one out."""
 
-    output_types: ClassVar = {"predictionCol": StringType(), "scoreCol": DoubleType()}
+    output_types: ClassVar = {
+        "predictionCol": StringType(),
+        "scoreCol": DoubleType(),
+        "familiarityCol": DoubleType(),
+        "acceptedCol": BooleanType(),
+    }
     step: Model
     pools: dict[int, Any]
 
@@ -78,72 +94,112 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
 
     @property
     def featureNames(self) -> list[str]:
+        """The name of each place in the features' vector."""
         return self.step.describe()["name"].to_pylist()
 
-    def explain(self, text: str, most: int = 15) -> Explanation:
+    @property
+    def classes(self) -> list[str]:
+        """The class at each place of `probability` and `rawPrediction`."""
+        return vector_classes(self.step)
+
+    def explain(self, text: Any, most: int = 15) -> Explanation:
+        """The weightiest features, and the candidates, behind one text's or record's class."""
         for place, step in self.step.fillings.items():
             if not step.has_pool:
                 require_local_size(step)
                 step.with_pool(self.pools[place].collect())
         return Predictor(self.step).explain(text, most)
 
-    def apply(self, data: Blocks) -> Blocks:
-        """Adds this stage's outputs alone, whatever the steps call their own columns."""
-        steps, (text,), outputs = data.cluster.share(self.step), *self._names()
-
-        def start(block: Block) -> dict[str, Any]:
-            return steps.value.start(block[text])
-
-        def finish(block: Block) -> dict[str, Any]:
-            return Link(steps.value, (), outputs).named(steps.value.results(block.columns))
-
-        started = data.add(start, ["text", HASH])
-        return DistributedModel(self.step, self.pools).apply(started).add(finish, outputs)
-
-    def _names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        return self.columns(self.reads), self.columns(self.writes)
-
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        if self.pools:
-            inputs, types = self.columns(self.reads), self._added_types()
-            result = frames.transform_blocks(dataset, inputs, self.apply, types, self.step.seed)
+        if self.isSet("textCol"):
+            names = self.columns(self.reads)
+            inputs = [find_column(name, dataset.columns, "the DataFrame") for name in names]
         else:
-            result = super()._transform(dataset)
+            inputs = input_names(self.step, dataset.columns, "the DataFrame")
+        params = self._written_params(dataset)
+        types = {self.column(param): self._type_of(param) for param in params}
+        decisions = PredictionColumns.of(self.step, min_precision=self.settings.min_precision)
+        step = FrameOutputs(self.step, decisions, [param.removesuffix("Col") for param in params])
+        link = Link(step, tuple(inputs), tuple(types))
+        if self.pools:
+            apply = partial(apply_with_pools, link, self.pools)
+            result = frames.transform_blocks(dataset, inputs, apply, types, self.step.seed)
+        else:
+            result = frames.transform_rows(dataset, link, types)
         # MLlib's evaluators compare numbers.
         if (prediction := self.column("predictionCol")) and self.step.columns.get("numeric_label"):
             result = result.withColumn(prediction, result[quoted(prediction)].cast("double"))
         return result
+
+    def _type_of(self, param: str) -> DataType | None:
+        return self.output_types.get(param)
+
+    def _written_params(self, dataset: DataFrame) -> list[str]:
+        """Unless they are named, MLlib's two vectors come only with a column called `prediction`.
+
+        Otherwise another classifier is likely to follow, and to need their names.
+        """
+        params = [param for param in self.writes if self.column(param)]
+        left_out = set() if self.settings.min_precision else {"acceptedCol"}
+        is_last = self.step.has_probabilities and self.column("predictionCol") == "prediction"
+        for param in ("rawPredictionCol", "probabilityCol"):
+            if not self.isSet(param) and (not is_last or self.column(param) in dataset.columns):
+                left_out.add(param)
+        params = [param for param in params if param not in left_out]
+        if {"probabilityCol", "familiarityCol"}.intersection(params):
+            self.step.require_probabilities()
+        if "rawPredictionCol" in params:
+            _ = self.step.classifier
+        return params
 
     def save_state(self, folder: Location) -> None:
         DistributedModel(self.step, self.pools).save(folder)
 
     def load_state(self, folder: Location, cluster: Cluster) -> Self:
         with task_errors():
-            pipeline = DistributedModel.load(folder, cluster)
-        self.step, self.pools, self.findings = pipeline.steps, pipeline.pools, {}
+            model = DistributedModel.load(folder, cluster)
+        self.step, self.pools, self.findings = model.steps, model.pools, {}
         return self
 
 
 class FeatBoost(_FeatBoostParams, Estimator, DefaultParamsReadable, DefaultParamsWritable):
-    """Fits a recipe on every row: nothing is held out. A null or empty label is no label."""
+    """Fits a recipe on every row: none is kept for a test. A null or empty label is no label."""
 
     def _fit(self, dataset: DataFrame) -> FeatBoostModel:
-        settings = self.settings
+        settings, seed = self.settings, self.random_seed
         named = settings.model_dump(include={"max_features", "classifier"}, exclude_none=True)
         recipe = load_recipe(settings.recipe, settings.options | named)
-        text, label, ids, group = self.columns(self.reads | self.learns_from)
-        label = label if self.isSet("labelCol") or label in dataset.columns else ""
-        dataset = dataset if label else dataset.drop("label")
-        columns = Columns((text,), label or None, ids or None, group=group or None)
-        numeric = label in dataset.columns and isinstance(
-            dataset.schema[label].dataType, NumericType
-        )
+        columns = self._columns_in(dataset)
+        if not columns.label:
+            dataset = dataset.drop("label")
+        numeric = columns.label and isinstance(dataset.schema[columns.label].dataType, NumericType)
         saved = {"text": columns.text, "label": columns.label, "id": columns.id}
         with fitting_on(dataset) as cluster:
             corpus = documents_from_frame(cluster, dataset, columns)
-            documents = load_documents(corpus, seed=self.random_seed, max_unreadable=0)
-            fit = fit_recipe(documents.blocks, recipe, FitContext(self.random_seed))
-            fitted = fit.model(self.random_seed, saved | {"numeric_label": numeric})
-            model = FeatBoostModel.of(self, fitted.steps, fit.findings)
+            documents = load_documents(corpus, seed=seed, max_unreadable=0, labels=recipe.labels)
+            fit = fit_recipe(documents.blocks, recipe, FitContext(seed))
+            if self.column("labelCol") and not documents.blocks.target:
+                warnings.warn(
+                    f"No row has a label among the columns {listed(dataset.columns)}, so the model "
+                    "has features but no classifier. Name the labels with labelCol, or set it to "
+                    "'' to fit without them.",
+                    stacklevel=3,
+                )
+            fitted = fit.model(documents.reader, saved | {"numeric_label": bool(numeric)})
+            model = FeatBoostModel.of(
+                self, fitted.steps, fit.findings | {"documents": documents.accounting()}
+            )
             model.pools = fitted.pools
             return model.take_over(cluster)
+
+    def _columns_in(self, dataset: DataFrame) -> Columns:
+        """The columns that the Params name, as the DataFrame spells them."""
+
+        def found(name: str) -> str:
+            return name and find_column(name, dataset.columns, "the DataFrame")
+
+        label, ids, group = self.columns(self.learns_from)
+        if not self.isSet("labelCol") and not Columns((label,)).text_in(dataset.columns):
+            label = ""
+        texts = tuple(map(found, self.columns(self.reads)))
+        return Columns(texts, found(label) or None, found(ids) or None, group=found(group) or None)

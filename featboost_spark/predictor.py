@@ -1,30 +1,43 @@
 """A saved run in a plain Python process, without a JVM."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
 from featboost_spark.core.block import Column, stack
-from featboost_spark.core.model import CANDIDATES, FEATURES, PREDICTION, SCORES, Model
+from featboost_spark.core.keep_columns import distinct_names
+from featboost_spark.core.model import (
+    CANDIDATES,
+    FEATURES,
+    PREDICTION,
+    PROBABILITIES,
+    SCORES,
+    Model,
+)
+from featboost_spark.core.predictions import PredictionColumns
 from featboost_spark.core.vectors import as_sparse, dense_row
-from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.local_disk import local_location
 from featboost_spark.io.results.model_folder import find_model, load_model, pool_folder
 from featboost_spark.stages import import_steps
 from featboost_spark.stages.candidates.pool_files import load_local_pool
+from featboost_spark.workflows.model_input import texts_of
 
-Texts = Iterable[str | None]
-
+# LightGBM refuses JSON's signs and merges spaces with underscores; XGBoost refuses "<" too.
+_UNSAFE_IN_NAMES = re.compile(r'[\s\[\]{}<>":,]+')
 _BATCH_BYTES = 1 << 20  # Small enough for the processor's caches.
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """Why one text got its prediction. `str` gives it as a table."""
+
     prediction: str
     scores: dict[str, float]
     """Each class's score, best first."""
@@ -32,11 +45,14 @@ class Explanation:
     """Name, value and contribution to the predicted class's score, the weightiest first."""
     candidates: list[tuple[str, float]]
     """The id and weight of each document that the features were filled from."""
+    probability: float | None = None
+    """Of the prediction, where the model has probabilities."""
 
     def __str__(self) -> str:
         scores = ", ".join(f"{name} {score:+.2f}" for name, score in list(self.scores.items())[:4])
+        chance = "" if self.probability is None else f" (probability {self.probability:.0%})"
         lines = [
-            f"Prediction: {self.prediction}",
+            f"Prediction: {self.prediction}{chance}",
             f"Scores: {scores}",
             "Contribution  Value  Feature",
         ]
@@ -46,51 +62,116 @@ class Explanation:
 
 
 class Predictor:
-    """Applies the steps that Spark applied, so it gives the values that the run gave."""
+    """A saved model. It applies the steps that Spark applied, so it gives the run's values.
+
+    `texts` are a list of texts, or anything that has the run's columns: a pandas DataFrame,
+    an Arrow table, a dict of columns or a list of records. To scikit-learn it is a fitted
+    transformer and classifier that `fit` leaves as it is.
+    """
 
     def __init__(self, steps: Model) -> None:
         self._steps = steps
-        self.classes = np.array(steps.target.classes, object)
+        self.classes = self.classes_ = np.array(steps.target.classes, object)
 
     @cached_property
     def feature_names(self) -> list[str]:
+        """The name of each column of `transform`."""
         return self._steps.describe()["name"].to_pylist()
 
-    def transform(self, texts: Texts) -> sparse.csr_matrix:
-        """One row a text."""
-        parts = [as_sparse(part) for part in self._column(texts, FEATURES)]
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """`feature_names`, distinct and without the signs that LightGBM and XGBoost refuse."""
+        names = [_UNSAFE_IN_NAMES.sub("_", name) for name in self.feature_names]
+        return np.array(distinct_names(names), object)
+
+    def transform(self, texts: Any) -> sparse.csr_matrix:
+        """The features, of shape (documents, features)."""
+        parts = [as_sparse(part[FEATURES]) for part in self._computed(texts, [FEATURES])]
         matrix = stack(parts or [sparse.csr_matrix((0, len(self.feature_names)))])
         matrix.sort_indices()
         return matrix
 
-    def predict(self, texts: Texts) -> list[str]:
-        """One label a text."""
+    def predict(self, texts: Any) -> list[Any]:
+        """Each document's predicted label."""
         _ = self._steps.classifier
-        return [label for part in self._column(texts, PREDICTION) for label in self.classes[part]]
+        parts = self._computed(texts, [PREDICTION])
+        return [label for part in parts for label in self._steps.target.names(part[PREDICTION])]
 
-    def scores(self, texts: Texts) -> np.ndarray:
-        """Each class's margin, as an array of shape (texts, classes). Columns follow `classes`."""
+    def scores(self, texts: Any) -> np.ndarray:
+        """Each class's margin, of shape (documents, classes). Columns follow `classes_`."""
         _ = self._steps.classifier
-        return np.vstack([np.zeros((0, len(self.classes))), *self._column(texts, SCORES)])
+        return self._by_class(texts, SCORES)
 
-    def explain(self, text: str, most: int = 15) -> Explanation:
-        """The features and candidates behind one prediction."""
-        classifier = self._steps.classifier
-        columns = self._steps.compute(pa.array([text], pa.string()), [PREDICTION])
-        best, scores = int(columns[PREDICTION][0]), columns[SCORES][0]
+    def predict_proba(self, texts: Any) -> np.ndarray:
+        """Each class's probability, of shape (documents, classes). Columns follow `classes_`."""
+        self._steps.require_probabilities()
+        return self._by_class(texts, PROBABILITIES)
+
+    def predictions(
+        self, texts: Any, top: int | None = None, min_precision: float | None = None
+    ) -> pa.Table:
+        """The columns that `featboost predict` writes with these options, but for the id."""
+        _, wanted = self._steps.classifier, PredictionColumns.of(self._steps, top, min_precision)
+        parts = [pa.table(wanted.values(part)) for part in self._computed(texts, wanted.inputs)]
+        return pa.concat_tables([pa.schema(wanted.fields).empty_table(), *parts])
+
+    def explain(self, text: Any, most: int = 15) -> Explanation:
+        """The weightiest features, and the candidates, behind one text's or record's class."""
+        steps = self._steps
+        _, [columns] = steps.classifier, self._computed([text], PredictionColumns.of(steps).inputs)
+        scores = columns[SCORES][0]
+        best = int(scores.argmax())
         values = dense_row(columns[FEATURES])
-        shares = classifier.contributions(columns[FEATURES], best)
+        shares = steps.classifier.contributions(columns[FEATURES], best)
         shown = [at for at in np.argsort(-abs(shares), kind="stable")[:most] if shares[at]]
         candidates = columns[CANDIDATES][0].as_py() if CANDIDATES in columns else []
         return Explanation(
-            self.classes[best],
+            steps.target.names(columns[PREDICTION])[0],
             {self.classes[at]: float(scores[at]) for at in np.argsort(-scores, kind="stable")},
             [(self.feature_names[at], float(values[at]), float(shares[at])) for at in shown],
             [(candidate["id"], candidate["weight"]) for candidate in candidates],
+            float(columns[PROBABILITIES][0, best]) if steps.has_probabilities else None,
         )
 
-    def _column(self, texts: Texts, name: str) -> Iterator[Column]:
-        return (self._steps.compute(batch, [name])[name] for batch in _batches(texts))
+    def fit(self, texts: Any = None, labels: Any = None) -> Self:
+        """Does nothing, so that a scikit-learn Pipeline fits only its later steps."""
+        return self
+
+    def score(self, texts: Any, labels: Iterable[Any]) -> float:
+        """The share of the documents whose prediction is their label."""
+        return float(np.mean([a == b for a, b in zip(self.predict(texts), labels, strict=True)]))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """None: a saved model has nothing to tune."""
+        return {}
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags, TransformerTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=False),
+            transformer_tags=TransformerTags(),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(string=True, two_d_array=False),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A step leaves its pool out of a pickle, since on Spark the pool travels apart.
+        return _with_pools, (self._steps, {at: s.pool for at, s in self._steps.fillings.items()})
+
+    def _by_class(self, texts: Any, name: str) -> np.ndarray:
+        parts = (part[name] for part in self._computed(texts, [name]))
+        return np.vstack([np.zeros((0, len(self.classes))), *parts])
+
+    def _computed(self, documents: Any, wanted: list[str]) -> Iterator[dict[str, Column]]:
+        texts = texts_of(documents, self._steps)
+        for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
+            rows = max(1, len(chunk) * _BATCH_BYTES // max(chunk.nbytes, 1))
+            for first in range(0, len(chunk), rows):
+                yield self._steps.compute(chunk.slice(first, rows), wanted)
 
 
 def load(directory: str | os.PathLike[str]) -> Predictor:
@@ -98,19 +179,13 @@ def load(directory: str | os.PathLike[str]) -> Predictor:
     folder = find_model(local_location(directory))
     import_steps()
     steps = load_model(folder)
+    fillings = steps.fillings.items()
+    return _with_pools(
+        steps, {at: load_local_pool(s, pool_folder(folder, at)) for at, s in fillings}
+    )
+
+
+def _with_pools(steps: Model, pools: dict[int, Any]) -> Predictor:
     for place, step in steps.fillings.items():
-        step.with_pool(load_local_pool(step, pool_folder(folder, place)))
+        step.with_pool(pools[place])
     return Predictor(steps)
-
-
-def _batches(texts: Texts) -> Iterator[pa.StringArray]:
-    if isinstance(texts, str | bytes):
-        raise FeatBoostError("Give a list of texts, such as [text], not a single string.")
-    try:
-        array = pa.array(texts, pa.string(), from_pandas=True)
-    except (pa.ArrowException, UnicodeError) as error:
-        raise FeatBoostError(f"Each text must be a valid string or None: {error}") from None
-    for chunk in array.chunks if isinstance(array, pa.ChunkedArray) else [array]:
-        rows = max(1, len(chunk) * _BATCH_BYTES // max(chunk.nbytes, 1))
-        for first in range(0, len(chunk), rows):
-            yield chunk.slice(first, rows)

@@ -1,5 +1,7 @@
 """`featboost predict`."""
 
+from typing import Annotated
+
 from featboost_spark.cli.options import (
     Conf,
     Encoding,
@@ -13,19 +15,37 @@ from featboost_spark.cli.options import (
     Run,
     Set,
     Text,
+    option,
 )
 from featboost_spark.cli.running import perform, request_from
+
+Top = Annotated[int | None, option("--top", "K", "Also list the K likeliest classes.")]
+MinPrecision = Annotated[
+    float | None,
+    option(
+        "--min-precision", "P", "Mark as accepted the rows that are right this often, such as 0.95."
+    ),
+]
 
 
 def predict(
     directory: Run, source: Input, out: OutPath, text: Text = None, label: Label = None,
     id: Id = None, assignments: Set = None, keep: Keep = None, encoding: Encoding = None,
-    master: Master = None, conf: Conf = None, overwrite: Overwrite = False,
+    master: Master = None, conf: Conf = None, overwrite: Overwrite = False, top: Top = None,
+    min_precision: MinPrecision = None,
 ) -> None:  # fmt: skip
-    """Write id, prediction and score for new documents. Columns default to the run's.
+    """Write each new document's prediction and its probability. Columns default to the run's.
 
     \b
-    Example:
+    Examples:
       featboost predict run new.csv --keep text --out predictions.csv
+      featboost predict run new.csv --top 3 --min-precision 0.95 --out routed.xlsx
     """
-    perform("new_documents", "predict", request_from(locals()), directory)
+    perform(
+        "new_documents",
+        "predict",
+        request_from(locals()),
+        directory,
+        top=top,
+        min_precision=min_precision,
+    )

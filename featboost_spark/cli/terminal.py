@@ -13,6 +13,7 @@ from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.columns import listed
 
 _SHOWN = 5
+_SHOWN_PRECISION = 0.95
 _LISTED_CLASSES = 8
 _FEW_TEST_ROWS = 1000
 _CHECKING = ("start Spark", "load", "read")
@@ -75,6 +76,12 @@ def summary(metrics: dict[str, Any], out: str) -> str:
         lines.append(f"           {_scores(fresh)} {rows}")
     if "accuracy" in (metrics.get("baseline") or {}):
         lines.append(f"TF-IDF     {_figures(metrics['baseline'])}")
+    for row in metrics.get("automation", ()):
+        if row["min_precision"] == _SHOWN_PRECISION and row["precision"] is not None:
+            lines.append(
+                f"Automate   --min-precision {_SHOWN_PRECISION} accepts "
+                f"{row['accepted_share']:.0%} of the test rows, {row['precision']:.1%} rightly"
+            )
     return printable("\n".join([*lines, *_warnings(metrics), f"Wrote      {out}"]))
 
 
@@ -117,12 +124,16 @@ def _warnings(metrics: dict[str, Any]) -> Iterator[str]:
             "Note       Nearly all rows follow a few templates, which had to be split. "
             "Scores hold only for texts of those templates"
         )
+    reused = metrics.get("findings", {}).get("features_from", {})
     counted = {
         "texts are empty": documents["empty"],
         "ids occur more than once": documents.get("repeated_ids"),
         "rows are copies or near copies of others": documents.get("near_copies"),
         "test rows have a copy or near copy in the training rows": documents.get(
             "test_near_copies"
+        ),
+        "rows chose the kept features, so they are not tested on": reused.get(
+            "rows_that_chose_them"
         ),
         "rows were relabelled": documents.get("relabelled"),
         f"rows are unlabelled, since their label is {listed(list(missing), _SHOWN)}": sum(

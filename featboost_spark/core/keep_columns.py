@@ -1,5 +1,6 @@
 """The step that keeps some of a matrix's columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,3 +38,16 @@ def describe_columns(features: pa.Table | None, columns: np.ndarray) -> pa.Table
         return features.take(columns)
     names = pa.array([f"x{column}" for column in columns.tolist()], pa.string())
     return pa.table({"name": names, "kind": pa.repeat("column", len(names))})
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """The names, with `#` and its place added to each that is empty or repeats an earlier one."""
+    given = set(names)
+    distinct: dict[str, None] = {}
+    for index, name in enumerate(names):
+        if not name or name in distinct:
+            name = f"{name}#{index}"
+            while name in given or name in distinct:
+                name += "#"
+        distinct[str(name)] = None
+    return list(distinct)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from featboost_spark.core.block import HASH, TEXT, Column
@@ -14,6 +13,13 @@ from featboost_spark.core.target import Target
 from featboost_spark.errors import FeatBoostError
 
 FEATURES, CANDIDATES, PREDICTION, SCORES = "features", "candidates", "prediction", "rawPrediction"
+PROBABILITIES, FAMILIARITY = "probability", "familiarity"
+
+
+NO_PROBABILITIES = (
+    "This model has no probabilities: it is of format 1, or was made with calibrate=false. "
+    "Run again to get them; with --features-from, the features stay the same."
+)
 
 
 @saved_as("model")
@@ -26,11 +32,22 @@ class Model(Step):
     target: Target  # Without classes when the run had no labels, and so has no classifier.
     seed: int
     columns: dict[str, Any]  # The run's text, label and id columns: the defaults for new input.
+    acceptance: Any = None  # What `--min-precision` goes by, where there are probabilities.
 
     @property
     def outputs(self) -> set[str]:
         """The names of all the columns that the links write."""
         return {name for link in self.links for name in link.outputs}
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether the links give PROBABILITIES and FAMILIARITY."""
+        return self.acceptance is not None
+
+    def require_probabilities(self) -> None:
+        """Refuse a model without a classifier, or without calibration."""
+        if self.classifier and not self.has_probabilities:
+            raise FeatBoostError(NO_PROBABILITIES)
 
     @property
     def fillings(self) -> dict[int, Any]:
@@ -52,22 +69,17 @@ class Model(Step):
 
     def compute(self, texts: pa.Array, wanted: Iterable[str]) -> dict[str, Column]:
         """The wanted columns for these texts, with the columns that they are made from."""
-        columns = self.start(texts)
+        return self.complete(self.start(texts), wanted)
+
+    def complete(self, columns: dict[str, Column], wanted: Iterable[str]) -> dict[str, Column]:
+        """The columns of `start`, extended by the links until they hold the wanted ones."""
         for link in needed_links(self.links, wanted):
             columns |= link.apply(columns)
         return columns
 
-    def apply(self, texts: pa.Array) -> tuple[Column, ...]:
-        return self.results(self.compute(texts, self.outputs & {FEATURES, PREDICTION}))
-
-    def results(self, columns: dict[str, Column]) -> tuple[Column, ...]:
-        """Features, predicted labels and their scores. Without a classifier, the last are null."""
-        features = columns[FEATURES]
-        if not self.target:
-            rows = features.shape[0]
-            return features, pa.nulls(rows, pa.string()), pa.nulls(rows, pa.float64())
-        labels = self.target.decode(columns[PREDICTION])
-        return features, labels, pa.array(columns[SCORES].max(axis=1).astype(np.float64))
+    def apply(self, texts: pa.Array) -> Column:
+        """The texts' features."""
+        return self.compute(texts, [FEATURES])[FEATURES]
 
     def describe(self, texts: None = None) -> pa.Table:
         return describe_column(self.links, FEATURES)

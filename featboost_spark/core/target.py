@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -52,6 +53,10 @@ class Target:
     def decode(self, labels: np.ndarray) -> pa.Array:
         """The class names of a column of known labels or predictions."""
         return self._names.take(labels)
+
+    def names(self, labels: np.ndarray) -> list[Any]:
+        """As `decode`, in a Python list."""
+        return [self.classes[label] for label in labels.tolist()]
 
     def is_known(self, labels: np.ndarray) -> np.ndarray:
         """bool[rows]: which rows are labelled."""

@@ -19,8 +19,8 @@ T = TypeVar("T")
 class FittedFeatures:
     """What a recipe's `build` returns."""
 
-    stages: list[Applying]
-    """From the column TEXT to the column FEATURES, in order."""
+    stages: list[Any]
+    """From TEXT to FEATURES, in order. Each has `link()`, and a `pool` if its step needs one."""
     rows: Blocks
     """Every document, with its FEATURES."""
     recipe: Recipe

@@ -140,3 +140,10 @@ def load_with_shared(source: str, shared: Mapping[str, Any]) -> Any:
         return has_setting(name, key) or not any(has_setting(other, key) for other in RECIPES)
 
     return load_recipe(source, {key: value for key, value in shared.items() if applies(key)})
+
+
+def load_recorded(recorded: Mapping[str, Any], overrides: Mapping[str, Any]) -> Any:
+    """The `recipe` of a run's metrics.json, of this release or an earlier one, under overrides."""
+    name = recorded["recipe"]
+    own = {key: value for key, value in _flattened(recorded).items() if has_setting(name, key)}
+    return load_recipe(name, own | _flattened(overrides))

@@ -29,6 +29,8 @@ class Recipe(Settings):
     """The share of labelled rows that is held out, without --test or --split."""
     max_unreadable: float = Field(0.01, ge=0, le=1)
     """The share of rows that may be unreadable before a run fails."""
+    calibrate: bool = True
+    """Give probabilities and familiarity, from scores on held-out training rows."""
     baseline: bool = True
     """Also score plain TF-IDF on the same split, for the report."""
     long_form: bool = False

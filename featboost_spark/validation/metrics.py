@@ -38,10 +38,11 @@ def summarise(confusion: np.ndarray) -> dict[str, Any]:
     return {"accuracy": right / rows, "accuracy_interval": wilson_interval(right, rows), **macro}
 
 
-def wilson_interval(right: int, rows: int) -> list[float]:
-    centre = right + _Z**2 / 2
-    spread = _Z * math.sqrt(right * (rows - right) / rows + _Z**2 / 4)
-    return [(centre - spread) / (rows + _Z**2), (centre + spread) / (rows + _Z**2)]
+def wilson_interval(right: float, rows: float, z: float = _Z) -> list[float]:
+    """The low and high end of a share's interval, by default with 95% confidence."""
+    centre = right + z**2 / 2
+    spread = z * math.sqrt(right * (rows - right) / rows + z**2 / 4)
+    return [(centre - spread) / (rows + z**2), (centre + spread) / (rows + z**2)]
 
 
 @dataclass(frozen=True)
@@ -73,3 +74,14 @@ def gain_over(default: Outcome, other: Outcome, seed: int) -> tuple[float, float
     count = len(default.labels)
     resamples = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, count))
     return gain(slice(None)), float(np.std([gain(rows) for rows in resamples]))
+
+
+def calibration_error(probabilities: np.ndarray, rows: np.ndarray, right: np.ndarray) -> float:
+    """The mean gap between probability and accuracy, over ten bins with equally many rows.
+
+    The arguments are sums over narrow, ascending ranges of the predictions' probability: of the
+    probabilities, of the rows, and of the rows that were predicted rightly.
+    """
+    edges = np.linspace(0, rows.sum(), 11)
+    gaps = np.interp(edges, np.cumsum([0, *rows]), np.cumsum([0, *(probabilities - right)]))
+    return float(np.abs(np.diff(gaps)).sum() / rows.sum())

@@ -1,5 +1,6 @@
 """The figures of distributed predictions, on their test rows."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -7,11 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from featboost_spark.core.block import LABEL, LABEL_TEXT, TEST, Block
-from featboost_spark.core.model import PREDICTION
+from featboost_spark.core.model import PREDICTION, Model
+from featboost_spark.core.predictions import PredictionColumns
 from featboost_spark.core.target import MAX_CLASSES
-from featboost_spark.engine.blocks import Blocks
+from featboost_spark.engine.blocks import Blocks, add_each
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.validation import metrics
+
+_PRECISIONS = (0.8, 0.9, 0.95, 0.98, 0.99)
+_RANGES = 2000  # Of probability, within which rows are taken to be alike.
 
 
 def score_test_rows(predicted: Blocks) -> dict[str, Any]:
@@ -71,3 +76,36 @@ def score_fold(predicted: Blocks) -> dict[str, Any]:
         return metrics.confusion_matrix(block[LABEL], block[PREDICTION], classes)
 
     return metrics.summarise(predicted.of(TEST).reduce(confusion))
+
+
+def score_decisions(predicted: Blocks, model: Model) -> dict[str, Any]:
+    """`calibration_error` and `automation` on the labelled test rows, as metrics.json holds them.
+
+    Empty without such rows, or without probabilities.
+    """
+    if not model.has_probabilities or not predicted.counts.rows[TEST]:
+        return {}
+    asked = [PredictionColumns.of(model, min_precision=precision) for precision in _PRECISIONS]
+
+    def count(block: Block) -> tuple[np.ndarray, np.ndarray]:
+        block = block.select(LABEL, *asked[0].inputs).take(np.array(block[LABEL_TEXT].is_valid()))
+        right, decided = block[PREDICTION] == block[LABEL], [a.values(block.columns) for a in asked]
+        chances = np.array(decided[0]["probability"])
+        ranges = np.minimum(chances * _RANGES, _RANGES - 1).astype(np.int64)
+        sums = [np.bincount(ranges, weights, _RANGES) for weights in (chances, None, right)]
+        accepted = np.array([values["accepted"] for values in decided], bool)
+        return np.array(sums), np.array([accepted.sum(axis=1), (accepted & right).sum(axis=1)])
+
+    sums, (accepted, right) = predicted.of(TEST).reduce(count, add_each)
+    if not (rows := sums[1].sum()):
+        return {}
+    automation = [
+        {
+            "min_precision": precision,
+            "threshold": None if columns.threshold == math.inf else columns.threshold,
+            "accepted_share": float(accepted[at] / rows),
+            "precision": float(right[at] / accepted[at]) if accepted[at] else None,
+        }
+        for at, (precision, columns) in enumerate(zip(_PRECISIONS, asked, strict=True))
+    ]
+    return {"calibration_error": metrics.calibration_error(*sums), "automation": automation}

@@ -20,7 +20,7 @@ from featboost_spark.workflows.fitting import fit_recipe
 
 BASELINE_ROWS = 100_000
 
-_PLAIN = {"terms.dtype": "float32"}
+_PLAIN = {"terms.dtype": "float32", "calibrate": False}
 _BY_CHARACTERS = {
     "tokens.style": "rich",
     "terms.ngram_range": [1, 2],
@@ -64,7 +64,7 @@ def score_baseline(documents: Blocks, seed: int) -> Baseline:
             return Baseline(figures)
         figures |= {key: scores[key] for key in ("accuracy", "accuracy_interval", "macro_f1")}
         predictions = predictions_by_block(fit.rows).compute()
-        labelled.cluster.leave_to_spark([predictions])
+        labelled.cluster.keep_for_model([predictions])
         return Baseline(figures, documents.cluster.own(predictions))
 
 

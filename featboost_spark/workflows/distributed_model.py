@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from featboost_spark.core.format import save_value
-from featboost_spark.core.model import FEATURES, PREDICTION, Model
+from featboost_spark.core.model import Model
 from featboost_spark.core.step import needed_links
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.cluster import Cluster
@@ -40,8 +40,9 @@ class DistributedModel:
             save_pool(pool, pool_folder(folder, place))
         save_value(self.steps, folder)
 
-    def apply(self, data: Blocks, wanted: Iterable[str] = (FEATURES, PREDICTION)) -> Blocks:
-        """The blocks with the wanted columns. `data` has the columns of `Model.start`."""
+    def apply(self, data: Blocks, wanted: Iterable[str] | None = None) -> Blocks:
+        """The blocks with the wanted columns, or all. `data` has the columns of `Model.start`."""
+        wanted = self.steps.outputs if wanted is None else wanted
         needed = {id(link) for link in needed_links(self.steps.links, wanted)}
         for place, link in enumerate(self.steps.links):
             if id(link) in needed and place in self.pools:

@@ -37,6 +37,7 @@ class Documents:
     """Blocks with TEXT, ID, LABEL_TEXT, LABEL, HASH and UNIT, and what was read."""
 
     blocks: Blocks
+    reader: PageReader
     survey: Survey
     skipped: Dataset[pa.Table]  # Tables of id, source and reason.
     merged_labels: dict[str, list[str]] = field(default_factory=dict)
@@ -89,7 +90,9 @@ def load_documents(
     if not few_labels:
         _require_two(split.blocks.target)
     skipped = tables.map(lambda read: read.skipped)
-    return Documents(split.blocks, survey, skipped, classes.merged, split.separates_copies)
+    return Documents(
+        split.blocks, reader.pages, survey, skipped, classes.merged, split.separates_copies
+    )
 
 
 def load_new_documents(corpus: Corpus, model: Model, max_unreadable: float) -> Documents:
@@ -100,7 +103,7 @@ def load_new_documents(corpus: Corpus, model: Model, max_unreadable: float) -> D
     survey = survey_of(tables.cache(), max_unreadable)
     pieces = _with_labels(tables, model.target, labels)
     blocks = Blocks.in_order(pieces, [*survey.columns, LABEL], model.target)
-    return Documents(blocks, survey, tables.map(lambda read: read.skipped))
+    return Documents(blocks, reader.pages, survey, tables.map(lambda read: read.skipped))
 
 
 def _require_two(target: Target) -> None:

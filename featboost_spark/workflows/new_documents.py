@@ -1,31 +1,31 @@
 """`featboost transform`, `predict` and `phrases`: one output row for each document."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from featboost_spark.core.block import ID, Block
-from featboost_spark.core.model import FEATURES, Model
+from featboost_spark.core.model import FEATURES, NO_PROBABILITIES, Model
+from featboost_spark.core.predictions import PredictionColumns
 from featboost_spark.core.progress import Progress
 from featboost_spark.core.target import Target
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.hadoop import locate
-from featboost_spark.engine.parquet import write_small_table
 from featboost_spark.engine.reading.corpus import Corpus, read_corpus
 from featboost_spark.engine.session import open_cluster
 from featboost_spark.io.columns import Columns, loose
 from featboost_spark.io.results import feature_set
 from featboost_spark.io.results.feature_set import (
     FEATURE_NAMES,
-    PREDICTION_COLUMNS,
-    RUN_COLUMNS,
     SKIPPED,
     kept_fields,
+    row_table,
 )
 from featboost_spark.io.results.model_folder import find_model
+from featboost_spark.io.results.parquet_files import write_small_table
 from featboost_spark.stages.tokens.estimator import PhraseExtractor
 from featboost_spark.text.pages import PageReader
 from featboost_spark.workflows import writing
@@ -35,11 +35,15 @@ from featboost_spark.workflows.inputs import open_corpora, open_output
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.row_output import row_output
 
+_FEATURE_COLUMNS = (ID, "split", "label", "label_index", FEATURES)
+
 
 def transform(run: str, request: Request, progress: Progress) -> dict[str, Any]:
+    """Write each document's features by the saved run. Returns counts for the summary."""
     with open_cluster(request.master) as cluster:
-        model, corpus = _open_run(cluster, run, request, progress, RUN_COLUMNS)
+        model = load_run(cluster, run, progress)
         steps = model.steps
+        corpus = open_for_model(cluster, steps, request, progress, _FEATURE_COLUMNS)
         with open_output(cluster, request, also_read=run) as out:
             documents = _read(corpus, steps, request, progress)
             with progress.stage("transform"):
@@ -54,20 +58,39 @@ def transform(run: str, request: Request, progress: Progress) -> dict[str, Any]:
             return metrics
 
 
-def predict(run: str, request: Request, progress: Progress) -> dict[str, Any]:
+def predict(
+    run: str,
+    request: Request,
+    progress: Progress,
+    top: int | None = None,
+    min_precision: float | None = None,
+) -> dict[str, Any]:
+    """Write each document's prediction by the saved run. Returns counts for the summary."""
     with open_cluster(request.master) as cluster:
-        model, corpus = _open_run(cluster, run, request, progress, PREDICTION_COLUMNS)
-        _, target = model.steps.classifier, model.steps.target
-        schema = feature_set.prediction_schema(kept_fields(corpus.schema), identity=1)
+        model = load_run(cluster, run, progress)
+        _, predicted = model.steps.classifier, PredictionColumns.of(model.steps, top, min_precision)
+        own = pa.schema([(ID, pa.string()), *predicted.fields])
+        corpus = open_for_model(cluster, model.steps, request, progress, own.names)
+        if not predicted.has_probabilities:
+            progress.note(NO_PROBABILITIES)
+        if predicted.threshold == math.inf:
+            progress.note(
+                f"No row is accepted: the run's held-out rows do not show that a precision of "
+                f"{min_precision} can be kept. Ask for less, or label more rows."
+            )
         with row_output(cluster, request, run) as write:
             documents = _read(corpus, model.steps, request, progress)
             with progress.stage("predict"):
-                table_of = partial(feature_set.prediction_table, classes=target.classes)
-                write(documents, model.apply(documents.blocks), table_of, schema)
+                data = model.apply(documents.blocks, predicted.inputs)
+                schema = pa.schema([*own, *kept_fields(corpus.schema)])
+                write(
+                    documents, data, lambda b: row_table(b, **predicted.values(b.columns)), schema
+                )
         return {"documents": documents.survey.accounting()}
 
 
 def phrases(request: Request, progress: Progress) -> dict[str, Any]:
+    """Write each document's noun phrases. Returns counts for the summary."""
     strings = pa.list_(pa.string())
 
     def table_of(block: Block) -> pa.Table:
@@ -89,20 +112,24 @@ def phrases(request: Request, progress: Progress) -> dict[str, Any]:
         return {"documents": documents.survey.accounting()}
 
 
-def _open_run(
-    cluster: Cluster, run: str, request: Request, progress: Progress, written: Sequence[str]
-) -> tuple[DistributedModel, Corpus]:
-    """Columns that the request does not name are the run's own, where the input has them."""
+def load_run(cluster: Cluster, run: str, progress: Progress) -> DistributedModel:
+    """The model of a run's folder."""
     with progress.stage("load"):
-        model = DistributedModel.load(find_model(locate(run, cluster.context)), cluster)
-    saved, given = model.steps.columns, request.columns
+        return DistributedModel.load(find_model(locate(run, cluster.context)), cluster)
+
+
+def open_for_model(
+    cluster: Cluster, model: Model, request: Request, progress: Progress, written: Sequence[str]
+) -> Corpus:
+    """The request's input. Columns that it does not name are the run's, where it has them."""
+    saved, given = model.columns, request.columns
     columns = replace(given, text=given.text or tuple(saved["text"]))
     unnamed = [part for part in ("id", "label") if saved[part] and not getattr(given, part)]
     if unnamed:
         found = read_corpus(cluster, request.input, Columns(columns.text), request.encoding).columns
         present = [part for part in unnamed if loose(saved[part]) in map(loose, found)]
         columns = replace(columns, **{part: saved[part] for part in present})
-    return model, open_corpora(cluster, replace(request, columns=columns), progress, written)[0]
+    return open_corpora(cluster, replace(request, columns=columns), progress, written)[0]
 
 
 def _read(corpus: Corpus, model: Model, request: Request, progress: Progress) -> Documents:

@@ -1,5 +1,6 @@
 """What a command was asked to do. Importing this starts nothing and loads no heavy library."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,8 @@ class Request:
     seed: int = 0
     master: str | None = None
     overwrite: bool = False
+    features_from: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)  # Those given, for `features_from`.
     relabel: tuple[str, ...] = ()
     conf: tuple[str, ...] = ()  # Spark's settings, as KEY=VALUE.
 

@@ -10,25 +10,26 @@ import pyarrow as pa
 
 from featboost_spark.core.block import TEST
 from featboost_spark.core.progress import Progress
-from featboost_spark.engine.parquet import write_small_table
 from featboost_spark.engine.session import open_cluster
 from featboost_spark.io.location import Location
 from featboost_spark.io.results.feature_set import FEATURE_NAMES, SKIPPED, kept_fields
 from featboost_spark.io.results.model_folder import MODEL
+from featboost_spark.io.results.parquet_files import write_small_table
 from featboost_spark.recipes.context import FitContext
 from featboost_spark.report.gathering import write_report
-from featboost_spark.validation.scoring import score_test_rows
+from featboost_spark.validation.scoring import score_decisions, score_test_rows
 from featboost_spark.version import __version__
 from featboost_spark.workflows import writing
 from featboost_spark.workflows.background import background_jobs
 from featboost_spark.workflows.baseline import score_baseline
 from featboost_spark.workflows.distributed_model import DistributedModel
-from featboost_spark.workflows.fitting import Fit, fit_recipe
+from featboost_spark.workflows.fitting import Fit, fit_predictions, fit_recipe
 from featboost_spark.workflows.inputs import open_corpora, open_output
 from featboost_spark.workflows.loading import load_request
 from featboost_spark.workflows.relabelling import open_sheets
 from featboost_spark.workflows.repeats import count_copies, count_repeated_ids
 from featboost_spark.workflows.request import Request
+from featboost_spark.workflows.reusing import EarlierRun
 
 
 def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
@@ -36,24 +37,42 @@ def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
     progress = progress or Progress()
     with ExitStack() as stack:
         cluster = stack.enter_context(open_cluster(request.master))
+        earlier = (
+            EarlierRun.open(cluster, request.features_from, progress)
+            if request.features_from
+            else None
+        )
+        request = earlier.completed(request) if earlier else request
         corpora = open_corpora(cluster, request, progress)
         sheets = open_sheets(cluster, request.relabel)
-        out = stack.enter_context(open_output(cluster, request, [*corpora, *sheets]))
+        out = stack.enter_context(
+            open_output(
+                cluster, request, [*corpora, *sheets] * (not earlier), request.features_from or ""
+            )
+        )
         background = stack.enter_context(background_jobs())
         context, resumed = FitContext(request.seed, progress, out), out.finished_stages()
 
-        documents = load_request(corpora, request, progress)
+        if earlier:
+            documents, kept_features = earlier.features(corpora, request, context)
+            earlier.pass_on(cluster, out.staging)
+        else:
+            documents = load_request(corpora, request, progress)
         blocks = documents.blocks
         repeats = background.submit(count_repeated_ids, blocks)
         has_baseline = request.recipe.baseline and blocks.target and blocks.counts.rows[TEST]
         if has_baseline and "baseline" not in resumed:
             baseline = background.submit(score_baseline, blocks, request.seed)
 
-        fit = fit_recipe(blocks, request.recipe, context)
+        if earlier:
+            fit = fit_predictions(blocks, kept_features, context)
+        else:
+            fit = fit_recipe(blocks, request.recipe, context)
         columns = {name: getattr(request.columns, name) for name in ("text", "label", "id")}
-        model = fit.model(request.seed, columns | {"labels": fit.recipe.labels})
+        model = fit.model(documents.reader, columns)
         copies = background.submit(count_copies, fit.rows)
         scores = background.submit(score_test_rows, fit.rows)
+        decisions = background.submit(score_decisions, fit.rows, model.steps)
         described = background.submit(writing.feature_table, model.steps, fit.rows.without_test())
         if has_baseline and "baseline" not in resumed:
             paired = background.submit(
@@ -71,7 +90,7 @@ def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
                 "accuracy": None,
                 "macro_f1": None,
             }
-            metrics |= scores.result()
+            metrics |= scores.result() | decisions.result()
             copy_counts, scores_without_copies = copies.result()
 
         metrics |= {

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from featboost_spark.core.block import Block
 from featboost_spark.core.model import CANDIDATES, FEATURES, PREDICTION, Model
+from featboost_spark.core.predictions import PredictionColumns
 from featboost_spark.core.vectors import as_sparse
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.parquet import write_tables
@@ -23,24 +24,28 @@ METRICS = "metrics.json"
 def write_feature_tables(
     data: Blocks, steps: Model, kept: Sequence[pa.Field], long_form: bool, folder: Location
 ) -> None:
+    """Write `features/` and, where the blocks have their columns, predictions and candidates."""
     present = {PREDICTIONS: PREDICTION in data.columns, CANDIDATES: CANDIDATES in data.columns}
     tables = [
         FEATURES,
         *(name for name, wanted in (present | {LONG_FORM: long_form}).items() if wanted),
     ]
-    names, classes = steps.describe()["name"], steps.target.classes
+    names, predicted = steps.describe()["name"], PredictionColumns.of(steps)
     shared = data.cluster.share(names.combine_chunks() if long_form else None)
 
     def parts(block: Block) -> Iterator[tuple[str, str, pa.Table]]:
-        for name, table in feature_set.block_tables(block, tables, classes, shared.value):
+        for name, table in feature_set.block_tables(block, tables, predicted, shared.value):
             yield name, part_name(block), table
 
     write_tables(
-        data.dataset.flat_map(parts), feature_set.table_schemas(tables, names, kept), folder
+        data.dataset.flat_map(parts),
+        feature_set.table_schemas(tables, names, predicted, kept),
+        folder,
     )
 
 
 def part_name(block: Block) -> str:
+    """The name of the block's Parquet part, which sorts as the blocks do."""
     return f"{block.number:012}"
 
 
@@ -79,5 +84,6 @@ def write_skipped(documents: Documents, folder: Location, name: str) -> None:
 
 
 def write_metrics(metrics: dict[str, Any], folder: Location) -> None:
+    """Write metrics.json."""
     text = json.dumps(metrics, indent=1, ensure_ascii=False, default=lambda value: value.tolist())
     (folder / METRICS).write_bytes(text.encode())

@@ -111,6 +111,7 @@ def test_an_interrupted_run_resumes_only_when_nothing_has_changed(tmp_path, monk
     assert run_on(SAMPLE, tmp_path / "run", overwrite=True)["resumed"] == [
         "vocabulary",
         "classifier",
+        "calibration",
     ]
     np.testing.assert_array_equal(features_by_id(tmp_path / "run")[1], calm)
 

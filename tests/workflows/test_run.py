@@ -113,7 +113,7 @@ def test_new_documents_get_the_values_of_the_test_rows(finished, tmp_path):
     np.testing.assert_allclose(features_by_id(tmp_path / "features")[1], expected, atol=1e-6)
     new_documents.predict(str(run), request_for(unlabelled, tmp_path / "predicted"), Progress())
     predicted = table(tmp_path / "predicted")
-    assert list(predicted) == ["id", "prediction", "score"]
+    assert list(predicted) == ["id", "prediction", "score", "probability", "familiarity"]
     assert predicted.prediction.equals(wanted.prediction)
     np.testing.assert_allclose(predicted.score, wanted.score, atol=1e-5)
 

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from featboost_spark.core.block import ID, KEPT, LABEL, LABEL_TEXT, TRAIN, UNLABELLED, Block
-from featboost_spark.core.model import CANDIDATES, FEATURES, PREDICTION, SCORES
+from featboost_spark.core.model import CANDIDATES, FEATURES
+from featboost_spark.core.predictions import PredictionColumns
 from featboost_spark.core.vectors import as_sparse, from_vectors, to_vectors
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.columns import KEPT_PREFIX
@@ -25,12 +26,21 @@ FEATURE_NAMES = "feature_names.parquet"
 SKIPPED_SCHEMA = pa.schema([(name, pa.string()) for name in (ID, "source", "reason")])
 
 _IDENTITY = [(ID, pa.string()), ("split", pa.string()), ("label", pa.string())]
-_PREDICTED = [("prediction", pa.string()), ("score", pa.float64())]
-PREDICTION_COLUMNS = (ID, "prediction", "score")
-RUN_COLUMNS = (*PREDICTION_COLUMNS, "split", "label", "label_index", FEATURES)
+RUN_COLUMNS = (
+    ID,
+    "prediction",
+    "score",
+    "probability",
+    "familiarity",
+    "split",
+    "label",
+    "label_index",
+    FEATURES,
+)
 
 
 def check_kept_names(names: Sequence[str], taken: Sequence[str]) -> None:
+    """Refuse a --keep column whose name the output already has."""
     for name in names:
         if name.lower() in taken:
             raise FeatBoostError(
@@ -48,19 +58,19 @@ def kept_fields(*schemas: pa.Schema) -> list[pa.Field]:
     ]
 
 
-def prediction_schema(kept: Sequence[pa.Field], identity: int = len(_IDENTITY)) -> pa.Schema:
-    return pa.schema([*_IDENTITY[:identity], *_PREDICTED, *kept])
-
-
 def table_schemas(
-    tables: Sequence[str], names: pa.ChunkedArray, kept: Sequence[pa.Field]
+    tables: Sequence[str],
+    names: pa.ChunkedArray,
+    predicted: PredictionColumns,
+    kept: Sequence[pa.Field],
 ) -> dict[str, pa.Schema]:
+    """The schema of each of the named tables, for features with these `names`."""
     vectors = vector_field(FEATURES, len(names), names.to_pylist())
     ranked = [("candidate_id", pa.string()), ("weight", pa.float64()), ("rank", pa.int32())]
     valued = [("feature", pa.string()), ("value", pa.float64()), ("index", pa.int32())]
     schemas = {
         FEATURES: pa.schema([*_IDENTITY, ("label_index", pa.float64()), vectors, *kept]),
-        PREDICTIONS: prediction_schema(kept),
+        PREDICTIONS: pa.schema([*_IDENTITY, *predicted.fields, *kept]),
         CANDIDATES: pa.schema([_IDENTITY[0], *ranked]),
         LONG_FORM: pa.schema([_IDENTITY[0], *valued]),
     }
@@ -68,11 +78,12 @@ def table_schemas(
 
 
 def block_tables(
-    block: Block, tables: Sequence[str], classes: Sequence[str], names: pa.Array | None
+    block: Block, tables: Sequence[str], predicted: PredictionColumns, names: pa.Array | None
 ) -> Iterator[tuple[str, pa.Table]]:
+    """The block's rows of each of the named tables. The long form needs the features' `names`."""
     if FEATURES in tables:
         # A label that training never saw gets the index after the last class.
-        indices = np.where(block[LABEL] < 0, len(classes), block[LABEL]).astype(np.float64)
+        indices = np.where(block[LABEL] < 0, len(predicted.target), block[LABEL]).astype(np.float64)
         unknown = block[LABEL_TEXT].is_null().to_numpy(zero_copy_only=False)
         label_index = pa.array(indices, mask=unknown | (block.role == UNLABELLED))
         yield (
@@ -80,7 +91,7 @@ def block_tables(
             row_table(block, label_index=label_index, features=to_vectors(block[FEATURES])),
         )
     if PREDICTIONS in tables and block.role != TRAIN:
-        yield PREDICTIONS, prediction_table(block, classes)
+        yield PREDICTIONS, row_table(block, **predicted.values(block.columns))
     if CANDIDATES in tables:
         lists = block[CANDIDATES]
         rows, (ids, weights) = pc.list_parent_indices(lists).to_numpy(), lists.flatten().flatten()
@@ -91,11 +102,6 @@ def block_tables(
         cells = as_sparse(block[FEATURES]).sorted_indices().tocoo()
         columns = {"feature": names.take(cells.col), "value": cells.data, "index": cells.col}
         yield LONG_FORM, pa.table({ID: block[ID].take(cells.row), **columns})
-
-
-def prediction_table(block: Block, classes: Sequence[str]) -> pa.Table:
-    predicted = pa.array(classes, pa.string()).take(block[PREDICTION])
-    return row_table(block, prediction=predicted, score=block[SCORES].max(axis=1))
 
 
 def row_table(block: Block, **columns: pa.Array) -> pa.Table:
@@ -117,6 +123,7 @@ class FeatureSet:
 
     @property
     def labels(self) -> np.ndarray:
+        """Each row's label, or None."""
         return self.rows["label"].to_numpy()
 
 

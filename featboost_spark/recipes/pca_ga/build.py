@@ -1,18 +1,24 @@
 """Arpita, Kumar and Garg: TF-IDF, principal components, and a genetic search among them."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from featboost_spark.core.model import FEATURES
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.stage import Applying
+from featboost_spark.errors import FeatBoostError
 from featboost_spark.recipes.context import FitContext, FittedFeatures
 from featboost_spark.recipes.pca_ga.settings import PcaGaRecipe
+from featboost_spark.stages.calibration.calibrating import validation_splits
 from featboost_spark.stages.genetic.estimator import GeneticSelector
 from featboost_spark.stages.genetic.estimator_fitness import FitnessEvaluator
 from featboost_spark.stages.pca.estimator import PrincipalComponents, PrincipalComponentsModel
 from featboost_spark.stages.terms.estimator import TermVectorizer
 from featboost_spark.stages.tokens.estimator import WordTokenizer
+from featboost_spark.validation.folds import Folds
 
 
 class Components(NamedTuple):
@@ -30,12 +36,30 @@ def build(documents: Blocks, recipe: PcaGaRecipe, context: FitContext) -> Fitted
         # A mistyped name is refused before the long work.
         FitnessEvaluator.of(recipe.genetic, context.seed)
     stages, terms, pca, findings = fit_all_components(documents, recipe, context)
+    splits = None
     if documents.target:
-        selection = context.fit("genetic", genetic_selector(recipe), pca.apply(terms))
+        components = pca.apply(terms).drop("terms")
+        selection = context.fit("genetic", genetic_selector(recipe), components)
+        splits = partial(_selected_in_folds, components, recipe, context.seed)
         findings = findings | {"genetic": selection.findings}
         # Later rows then pay only for the components that were kept.
         pca = PrincipalComponentsModel.of(pca, pca.step.keep(selection.step.columns))
-    return FittedFeatures([*stages, pca], pca.apply(terms).drop("terms"), recipe, findings)
+    rows = pca.apply(terms).drop("terms")
+    return FittedFeatures([*stages, pca], rows, recipe, findings, validation_splits=splits)
+
+
+def _selected_in_folds(components: Blocks, recipe: PcaGaRecipe, seed: int) -> Iterator[Blocks]:
+    """The search saw the labels, so each fold has its own.
+
+    One generation stands in for a search that starts from rankings, which ends close to them.
+    """
+    selector = genetic_selector(recipe).setParams(seed=seed, outputCol=FEATURES)
+    if recipe.genetic.start == "ranked":
+        selector.setParams(generations=1)
+    # One large fold, since each costs a search.
+    for split in validation_splits(components, Folds(1, "calibration", 0.3)):
+        with suppress(FeatBoostError):  # Too few rows are left to search on.
+            yield selector.fit_blocks(split.cache()).apply(split)
 
 
 def genetic_selector(recipe: PcaGaRecipe) -> GeneticSelector:

@@ -44,9 +44,16 @@ class Filling(Step):
 
     @property
     def has_pool(self) -> bool:
+        """Whether `with_pool` has been called."""
         return "pool" in self.__dict__
 
+    @property
+    def pool(self) -> list[Shard]:
+        """The shards that `with_pool` gave."""
+        return list(self.__dict__["pool"].values())
+
     def with_pool(self, shards: Sequence[Shard]) -> "Filling":
+        """This step, which can now be applied without Spark."""
         self.__dict__["pool"] = {shard.number: shard for shard in shards}
         return self
 

@@ -3,7 +3,7 @@
 from featboost_spark.engine.stage import Stage
 from featboost_spark.stages.classifiers.adaboost import AdaBoostMH
 from featboost_spark.stages.classifiers.centroids import VectorSimilarity
-from featboost_spark.stages.classifiers.classifier_stage import ClassifierStage
+from featboost_spark.stages.classifiers.classifier_stage import ClassifierModel, ClassifierStage
 from featboost_spark.stages.classifiers.mllib import (
     MLlibLogisticRegression,
     MLlibNaiveBayes,
@@ -11,6 +11,8 @@ from featboost_spark.stages.classifiers.mllib import (
 )
 from featboost_spark.stages.classifiers.settings import TrainingSettings
 from featboost_spark.stages.classifiers.svms import CrammerSingerSVM, OneAgainstRestSVM
+
+__all__ = ["CLASSIFIERS", "ClassifierModel", "classifier_for"]
 
 CLASSIFIERS: dict[str, type[ClassifierStage]] = {
     "svm": OneAgainstRestSVM,
@@ -24,4 +26,5 @@ CLASSIFIERS: dict[str, type[ClassifierStage]] = {
 
 
 def classifier_for(name: str, settings: TrainingSettings) -> Stage:
+    """The unfitted classifier that a recipe's `classifier` names."""
     return CLASSIFIERS[name](settings)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from featboost_spark.core.model import FEATURES
 from featboost_spark.core.settings import changed
@@ -13,6 +13,7 @@ from featboost_spark.recipes.context import FitContext, FittedFeatures
 from featboost_spark.recipes.entity_cf.build import entity_vectorizer
 from featboost_spark.recipes.entity_cf.settings import EntityCfRecipe
 from featboost_spark.recipes.settings import ClassifierName, Recipe
+from featboost_spark.stages.classifiers.steps import Classifier
 from featboost_spark.workflows.background import background_jobs
 from featboost_spark.workflows.experiments import plots
 from featboost_spark.workflows.experiments.results import Results, grouped, percent, whole
@@ -99,7 +100,7 @@ def _score_space(study: Study, trial: dict[str, int], space: Space) -> list[dict
         for method, name in space.methods.items():
             recipe = changed(features.recipe, {"classifier": name})
             fit = fit_classifier(replace(features, recipe=recipe), study.context)
-            width = len(fit.model(study.request.seed, {}).steps.describe())
+            width = cast(Classifier, fit.links[-1].step).width
             described = {"method": method, "classifier": name, "features": width}
             rows.append(trial | described | study.score(fit.rows))
     return rows

@@ -1,0 +1,1 @@
+"""From scores to decisions: probabilities, familiarity, and what can be accepted."""
