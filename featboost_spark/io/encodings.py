@@ -105,7 +105,10 @@ def _western(data: bytes, name: str) -> str:
     """Windows-1252, unless the library finds another encoding clearly likelier."""
     import chardet
 
-    sample = b"\n".join(line for line in data.splitlines() if not line.isascii())
+    lines = [line for line in data.splitlines() if not line.isascii()]
+    # One byte that Windows-1252 lacks would rule it out. A few such lines are only unreadable.
+    whole = [line for line in lines if "\ufffd" not in line.decode(WESTERN, "replace")]
+    sample = b"\n".join(whole if len(whole) * 4 >= len(lines) * 3 else lines)
     found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_RIVALS)
     scores = {_codec(one["encoding"]): one["confidence"] for one in found if one["encoding"]}
     best = max(scores, key=scores.__getitem__, default=None)

@@ -17,7 +17,7 @@ def _ending(pattern: str) -> re.Pattern[str]:
 
 _TABLE = _ending(
     r"\.(?:csv|tsv|tab|jsonl?|ndjson|parquet|parq|pq|orc|arrow|xls[xmb]?)|"
-    r"(?:^|/)(?:part-(?:[mr]-)?\d{5}(?:-[\w.-]+)?|\d{6}_\d)"  # As Hadoop, Spark and Hive write.
+    r"(?:^|/)(?:part-(?:[mr]-)?\d{5}(?:-[\w.-]+)?|000\d{3}_0)"  # As Hadoop, Spark and Hive write.
 )
 _PAGE = _ending(r"\.x?html?")
 _SYSTEM = re.compile(r"(?:^|/)(?:\.|~\$|__MACOSX/|(?:thumbs\.db|desktop\.ini|icon\r)$)", re.I)

@@ -3,6 +3,7 @@
 import pytest
 
 from featboost_spark.errors import FeatBoostError
+from featboost_spark.io import problems
 
 WESTERN = [
     "El niño pidió más café por la mañana\nLa atención fue rápida y el envío llegó",
@@ -56,3 +57,9 @@ def test_a_folder_of_documents_is_judged_like_a_table(tmp_path, read_here):
         read_here(tmp_path)
     rows, found = read_here(tmp_path, fallback="cp1250")
     assert (texts(rows), found.encoding) == (text, "cp1250")
+
+
+def test_a_stray_byte_costs_its_record_and_not_the_file(parse):
+    rows, _ = parse("\n".join(["text", *WESTERN]).encode("cp1252") + b"\nstray \x9d")
+    assert texts(rows[:-1]) == "\n".join(WESTERN)
+    assert rows[-1]["problem"] == problems.ENCODING

@@ -275,3 +275,17 @@ def test_errors_name_their_cause_in_one_line(parse, data, name, columns, message
     with pytest.raises(FeatBoostError, match=message) as error:
         parse(data, name, **columns)
     assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.csv", "```csv\ntext,n\none,1\ntwo,2\n```\n"),
+        ("a.jsonl", '# Exported today\n{"text": "one"}\n{"text": "two"},\n'),
+        ("a.jsonl", '```json\n{"text": "one"}\n{"text": "two"}\n```'),
+        ("a.json", '```json\n[\n{"text": "one"},\n{"text": "two"}\n]\n```\n'),
+        ("a.json", '// Exported today\n{"data": [\n{"text": "one"},\n{"text": "two"}\n]}'),
+    ],
+)
+def test_fences_and_comments_around_the_records_are_no_records(parse, name, data):
+    assert [text for _, text, _ in triples(parse(data, name)[0])] == ["one", "two"]

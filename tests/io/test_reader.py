@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from featboost_spark.engine.cluster import Cluster
-from featboost_spark.engine.reading import fetching, remote_files
+from featboost_spark.engine.failures import task_errors
+from featboost_spark.engine.reading import fetching, large_files
 from featboost_spark.engine.reading.corpus import documents_from_frame, read_corpus
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io import local_input, problems
@@ -33,7 +34,7 @@ def mounted(spark):
 
 @pytest.fixture
 def small_blocks(spark, monkeypatch):
-    monkeypatch.setattr(remote_files, "WHOLE_FILE_BYTES", 100)
+    monkeypatch.setattr(large_files, "WHOLE_FILE_BYTES", 100)
     monkeypatch.setattr(fetching, "BLOCK_BYTES", 50_000)
     spark.conf.set("spark.sql.files.maxPartitionBytes", 300_000)
     yield
@@ -229,11 +230,11 @@ def test_large_files_on_hadoop_keep_late_columns_and_types_that_spark_lacks(
     assert rows(read(mounted(path), keep=("n",))) == rows(read(path, keep=("n",)))
 
 
-@pytest.mark.parametrize(("count", "whole_bytes"), [(1000, 10**6), (30, 100)])
+@pytest.mark.parametrize(("count", "whole_bytes"), [(1000, 10**6), (40, 100)])
 def test_the_driver_reads_a_bounded_amount_of_many_remote_parts(
     spark, read, mounted, tmp_path, monkeypatch, count, whole_bytes
 ):
-    monkeypatch.setattr(remote_files, "WHOLE_FILE_BYTES", whole_bytes)
+    monkeypatch.setattr(large_files, "WHOLE_FILE_BYTES", whole_bytes)
     row = "word " * 300
     # The columns change places, so no file's header may stand for another's.
     parts = ["text,label\n" + f"{row},a\n" * 20, "label,text\n" + f"a,{row}\n" * 20]
@@ -247,6 +248,17 @@ def test_the_driver_reads_a_bounded_amount_of_many_remote_parts(
     assert sum(size for size, _ in found) == count * 20
     assert {label for _, labels in found for label in labels} == {"a"}
     asked = driver_counts(spark)
+    print(asked)
     assert asked.opens <= 2
     assert asked.bytes < 100_000
     assert asked.requests < 5 * count + 50
+
+
+def test_large_remote_files_unlike_their_example_are_refused(
+    read, mounted, tmp_path, monkeypatch, small_blocks
+):
+    monkeypatch.setattr(large_files, "EXAMPLES", 1)
+    for number, name in enumerate(["text", "body"]):
+        pq.write_table(pa.table({name: ["words"] * 1000}), tmp_path / f"{number}.parquet")
+    with pytest.raises(FeatBoostError, match=r"1\.parquet has no text"), task_errors():
+        rows(read(mounted(tmp_path)))

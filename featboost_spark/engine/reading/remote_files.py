@@ -3,19 +3,17 @@
 The driver looks only into a few large files, to choose how Spark fetches them. Tasks do the rest.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from featboost_spark.engine.cluster import Cluster, Shared
 from featboost_spark.engine.dataset import Dataset
-from featboost_spark.engine.reading import fetching, frame_records, partitions
+from featboost_spark.engine.reading import fetching, large_files, partitions
 from featboost_spark.engine.reading.fetching import BlockId, Blocks
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io import formats, streams
@@ -23,26 +21,15 @@ from featboost_spark.io.columns import Columns
 from featboost_spark.io.compression import decompressed
 from featboost_spark.io.encodings import Encodings
 from featboost_spark.io.folders import Folder
-from featboost_spark.io.formats.columnar import Columnar
 from featboost_spark.io.formats.json_records import JsonLines, survey_lines
 from featboost_spark.io.formats.layout import Layout, Span
-from featboost_spark.io.formats.lines import Count, block_spans
+from featboost_spark.io.formats.lines import Count, LineLayout, block_spans
 from featboost_spark.io.listing import Listing
 from featboost_spark.io.local_input import FILE_WEIGHT
-from featboost_spark.io.location import FileInfo, Location
-from featboost_spark.io.records import Records, evenly_sized
-from featboost_spark.io.results.schemas import spark_schema
+from featboost_spark.io.location import Location
+from featboost_spark.io.records import evenly_sized
 from featboost_spark.io.table_files import TableFile, TableSet, is_blank
 from featboost_spark.text.markup import MAX_DOCUMENT_BYTES
-
-WHOLE_FILE_BYTES = 32_000_000
-"""Up to this, a file of any format is fetched whole."""
-MAX_WHOLE_FILE_BYTES = 1_000_000_000
-EXAMPLES = 8
-"""The most large files that the driver looks into."""
-
-_SPARK_DECOMPRESSES = (".gz", ".bz2", ".deflate", ".snappy", ".lz4")
-_TELLING_RECORDS = 1000
 
 
 def read_folder(cluster: Cluster, listing: Listing, folder: Folder) -> Dataset[pa.Table]:
@@ -67,7 +54,7 @@ def read_tables(
 ) -> tuple[TableSet, Dataset[pa.Table]]:
     """What a listing of table files holds, and its tables."""
     files = dict(enumerate(listing.files))
-    columnar, by_lines = _large_files(files, columns, encodings)
+    columnar, by_lines = large_files.choose_readers(files, columns, encodings)
     whole = {at: file for at, file in files.items() if at not in columnar and at not in by_lines}
     count = partitions.count_for(cluster, sum(file.size + FILE_WEIGHT for file in whole.values()))
     blocks = fetching.whole_files(cluster, whole, count)
@@ -82,7 +69,9 @@ def read_tables(
         table = found.tables[at]
         kinds = tuple((name, table.layout.types[name]) for name in table.stored_names)
         alike[table.layout.description.lower(), kinds].append((files[at], table))
-    parts = [_read_columnar(cluster, *key, some, found.schema) for key, some in alike.items()]
+    parts = [
+        large_files.read_columnar(cluster, *key, some, found.schema) for key, some in alike.items()
+    ]
     if fetched := {at: table for at, table in found.tables.items() if at not in columnar}:
         parts.append(_read_blocks(blocks, ids, fetched, found.schema))
     return found, reduce(Dataset.followed_by, parts)
@@ -93,50 +82,6 @@ def file_contents(cluster: Cluster, folder: Location, files: list[Location]) -> 
     if folder.is_local or not files:
         return Dataset.of(cluster, files).map(lambda file: file.read_bytes())
     return Dataset(cluster, cluster.context.binaryFiles(folder.uri, len(files)).values())
-
-
-def _large_files(
-    files: Mapping[int, FileInfo], columns: Columns, encodings: Encodings
-) -> tuple[dict[int, Layout], dict[int, FileInfo]]:
-    """The layouts of those for Spark's columnar readers, and those for its reader of lines.
-
-    Among many, one stands for all whose names differ only in numbers, or else for its suffix.
-    """
-    large = {at: file for at, file in files.items() if file.size > WHOLE_FILE_BYTES}
-    for varying in ("^$", r"[\da-f]*\d[\da-f]*|\b[a-f]{4,}\b|[^/]*=[^/]*", r"^.*(?=\.)", ".*"):
-        kinds = {at: re.sub(varying, "", file.relative) for at, file in large.items()}
-        if len(set(kinds.values())) <= EXAMPLES:
-            break
-    examples = {kinds[at]: file for at, file in reversed(large.items())}
-    ways = {kind: _way_to_fetch(file, columns, encodings) for kind, file in examples.items()}
-    columnar, by_lines = {}, {}
-    for at, file in large.items():
-        way = not fetching.is_hidden(file) and ways[kinds[at]]
-        if isinstance(way, Layout):
-            columnar[at] = way
-        elif way:
-            by_lines[at] = file
-        elif file.size > MAX_WHOLE_FILE_BYTES:
-            raise FeatBoostError(
-                f"{file.location} is over {MAX_WHOLE_FILE_BYTES // 10**6:,} MB, and Spark cannot "
-                "read it in parts. Split it, or save it as UTF-8 CSV, or as Parquet with times "
-                "in microseconds."
-            )
-    return columnar, by_lines
-
-
-def _way_to_fetch(file: FileInfo, columns: Columns, encodings: Encodings) -> Layout | bool:
-    """The layout of a file for a columnar reader. For any other, whether it can come as lines."""
-    name = file.relative
-    with streams.reading(name), streams.open_file(file) as raw:
-        if formats.is_columnar(raw.peek()):
-            layout = formats.inspect_file(raw, name, file.size, columns, encodings)
-            return layout if isinstance(layout, Columnar) and layout.spark_reads else False
-        content = decompressed(raw, name)
-        spark_agrees = (content is not raw) == name.endswith(_SPARK_DECOMPRESSES)
-        is_framed = name.endswith(".lz4") and raw.peek()[:1] == b"\x04"  # Not Hadoop's LZ4.
-        head = content.read(streams.SAMPLE_BYTES)
-        return spark_agrees and not is_framed and formats.is_made_of_lines(head, name)
 
 
 def _on_blocks(blocks: Blocks, job: Callable[[BlockId, bytes], Any]) -> Dataset[Any]:
@@ -186,7 +131,12 @@ def _inspect(
         ids[block.file].append(block)
         if block.is_first:
             layouts[block.file] = result
-        elif result and isinstance(layout := layouts[block.file], JsonLines):
+        elif not (isinstance(layout := layouts[block.file], LineLayout) and layout.can_be_cut):
+            raise FeatBoostError(
+                f"{listing.files[block.file].relative} is in another format than the large files "
+                "that are named like it. Save them all in one format and encoding."
+            )
+        elif result and isinstance(layout, JsonLines):
             layouts[block.file] = replace(layout, **(layout.survey | result).fields)
     return layouts, ids
 
@@ -226,35 +176,3 @@ def _read_blocks(
     weight = sum(table.layout.weight + FILE_WEIGHT for table in files.values())
     heaviest = max(table.layout.weight // len(ids[at]) for at, table in files.items())
     return partitions.balanced(found, weight, heaviest)
-
-
-def _read_columnar(
-    cluster: Cluster,
-    format_name: str,
-    kinds: tuple[tuple[str, pa.DataType], ...],
-    members: list[tuple[FileInfo, TableFile]],
-    schema: pa.Schema,
-) -> Dataset[pa.Table]:
-    from pyspark.sql.types import StructType
-
-    # Left to find the schema, Spark fails on any column of a type that it lacks, used or not.
-    wanted = StructType.fromJson(spark_schema(pa.schema(kinds)))
-    reader = frame_records.session_of(cluster).read.option("recursiveFileLookup", "true")
-    frame = reader.load([fetching.literal_path(file) for file, _ in members], format_name, wanted)
-    places = fetching.file_places()
-    runs, weights = frame_records.numbered_records(cluster, frame, wanted.names, *places)
-    tables = cluster.share({file.location.path: table for file, table in members})
-
-    def documents(uri: str, records: Records) -> pa.Table:
-        table = tables.value[unquote(uri)]
-        # Spark gives nulls for a column that a file lacks, and the driver has not seen every file.
-        texts = [records.columns.get(name, ()) for name in table.selection.text]
-        if all(getattr(t, "null_count", 0) == records.count >= _TELLING_RECORDS for t in texts):
-            raise FeatBoostError(
-                f"{table.name} has no text in {table.selection.text[0]!r}. Check that its columns "
-                "are those of the files beside it."
-            )
-        return table.documents(records, schema)
-
-    found = runs.map_partitions(lambda _, some: evenly_sized(documents(*run) for run in some))
-    return partitions.balanced(found, sum(weights), max(weights))

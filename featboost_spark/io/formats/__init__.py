@@ -101,7 +101,7 @@ def _inspect_text(
                 "cannot be read in parts. Save it as JSON Lines."
             )
         return json_records.inspect_json_array(stream, columns, name, encoding, weight)
-    if plain.FASTTEXT_START.match(sample):
+    if plain.FASTTEXT_START.match(sample) and not columns.by_number:
         return plain.inspect_fasttext(sample, **facts)
     layout = delimited.inspect_delimited(sample, columns, name, **facts)
     is_named = not columns.by_number and columns.text_in(layout.names)

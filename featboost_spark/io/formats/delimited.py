@@ -19,6 +19,7 @@ from featboost_spark.io.records import Records
 from featboost_spark.io.streams import SAMPLE_BYTES, Stream
 from featboost_spark.text.markup import MAX_DOCUMENT_BYTES, TOO_LARGE
 
+_CODE_FENCE = "```"  # Ends a table that was pasted from Markdown.
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _STANDARD, _NO_QUOTING, _BACKSLASH, _PADDED = (
     "standard quoting",
@@ -96,7 +97,7 @@ class Delimited(LineLayout):
 
     def _fitted(self, fields: list[str]) -> list[str] | str | None:
         """A row at the header's width. Blank rows and repeats of the header are no records."""
-        if not "".join(fields).strip() or tuple(fields) == self.names:
+        if "".join(fields).strip() in ("", _CODE_FENCE) or tuple(fields) == self.names:
             return None
         width = len(self.names)
         if "".join((*fields[width:], *self.names[len(fields) :])).strip():
@@ -162,7 +163,7 @@ def _with_header(layout: Delimited, lines: list[str], columns: Columns) -> Delim
 def has_columns(sample: str) -> bool:
     """Whether these lines are rows of several fields, and not prose with commas in it."""
     lines = list(io.StringIO(sample.lstrip(), newline=""))
-    marks = (mark for mark in _SEPARATORS if mark == "\t" or f"{mark} " not in lines[0])
+    marks = (m for m in _SEPARATORS if m == "\t" or (m in lines[0] and f"{m} " not in lines[0]))
     return any(_usual_width(lines, mark) > 1 for mark in marks)
 
 

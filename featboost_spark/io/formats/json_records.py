@@ -18,7 +18,8 @@ from featboost_spark.io.records import Records
 from featboost_spark.io.streams import SAMPLE_BYTES, Stream
 
 _DECODER = json.JSONDecoder(strict=False)
-_SPACE = re.compile(r"[\s\ufeff]*")
+# Also comment lines, and the fence of a Markdown code block that the file was pasted from.
+_SPACE = re.compile(r"(?:[\s\ufeff]|(?:```|//|#)[^\r\n]*)*+")
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,10 @@ class JsonLines(LineLayout, _Json):
     def parse(self, lines: Iterable[str]) -> Iterator[Parsed]:
         # The line stays unparsed until its cells are wanted, so that counting is quick.
         for line in lines:
-            yield line, 1, [line] if line.lstrip("\ufeff").strip() else None
+            yield line, 1, None if _SPACE.fullmatch(line) else [line]
 
     def cells(self, record: list[str], names: Sequence[str]) -> list[Any] | str:
-        return self.survey.cells(_object(record[0]), names)
+        return self.survey.cells(_object(record[0].rstrip(", \r\n")), names)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,9 +109,10 @@ class JsonArray(CountedLayout, _Json):
 
 def is_json_lines(sample: str) -> bool:
     """Whether the start of a JSON file has whole objects on lines of their own."""
-    lines = re.split(r"[\r\n]+", sample.strip(), maxsplit=20)
+    lines = re.split(r"[\r\n]+", _SPACE.sub("", sample, count=1).strip(), maxsplit=20)
     whole_objects = (line.startswith("{") and _object(line) is not None for line in lines)
-    return len(lines) > 1 and not lines[0].startswith("[") and any(whole_objects)
+    is_one_value = lines[0].startswith("[") or lines[0].rstrip().endswith(("[", "{"))
+    return len(lines) > 1 and not is_one_value and any(whole_objects)
 
 
 def survey_lines(stream: Stream, columns: Columns, encoding: str) -> JsonSurvey:

@@ -27,8 +27,8 @@ class TextLines(LineLayout):
 
     def parse(self, lines: Iterable[str]) -> Iterator[Parsed]:
         for line in lines:
-            text = line.lstrip("\ufeff").rstrip("\r\n")
-            yield line, 1, [text] if text.strip() else None
+            text = line.lstrip("\ufeff").strip()
+            yield line, 1, [text] if text else None
 
     def cells(self, record: list[str], names: Sequence[str]) -> list[str]:
         return ["" if name in self.blank else record[0] for name in names]
