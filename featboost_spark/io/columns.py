@@ -4,10 +4,12 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
+from typing import Any
 
 from featboost_spark.errors import FeatBoostError
 
 KEPT_PREFIX = "keep:"
+SIDE_PREFIX = "side:"
 _LISTED_COLUMNS = 40
 
 
@@ -24,6 +26,8 @@ class Columns:
     split: str | None = None
     group: str | None = None
     keep: tuple[str, ...] = ()
+    side: tuple[str, ...] | Any = ()
+    """Columns that are learned from beside the text."""
     optional: tuple[str, ...] | None = None
     """Those of "label" and "id" whose named column an input may lack."""
 
@@ -31,7 +35,12 @@ class Columns:
     def names(self) -> tuple[str, ...]:
         """Every name that is looked for."""
         parts = (self.label or "label", self.id or "id", self.split, self.group)
-        return (*self.text, *filter(None, parts), *self.keep)
+        return (*self.text, *filter(None, parts), *self.typed)
+
+    @property
+    def typed(self) -> tuple[str, ...]:
+        """The columns that pass through with their own types."""
+        return (*self.keep, *self.side)
 
     @property
     def by_number(self) -> bool:
@@ -83,14 +92,15 @@ class Columns:
             id=optional(self.id, "id"),
             split=required(self.split, "split") if self.split else None,
             group=required(self.group, "group") if self.group else None,
-            keep={KEPT_PREFIX + name: required(name, "keep") for name in self.keep},
+            keep={KEPT_PREFIX + name: required(name, "keep") for name in self.keep}
+            | {SIDE_PREFIX + name: required(name, "column") for name in self.side},
             paths=paths,
         )
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The columns as one input spells them. `keep` maps output names to input names."""
+    """The columns as one input spells them. `keep` maps `keep:` and `side:` names to its own."""
 
     text: tuple[str, ...]
     label: str | None

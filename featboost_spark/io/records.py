@@ -53,8 +53,9 @@ def to_documents(
     schema: pa.Schema,
     name: str,
     sources: pa.StringArray | None = None,
+    classes: Sequence[str] = (),
 ) -> pa.Table:
-    """The documents of records from the file called `name`."""
+    """The documents of records from the file called `name`. `classes` names numbered labels."""
     numbers = np.arange(records.first + 1, records.first + records.count + 1)
     if sources is None and records.lines is not None:
         sources = numbered(f"{name}, line ", records.lines)
@@ -83,7 +84,7 @@ def to_documents(
     table = {
         "id": pc.coalesce(ids, numbered(f"{name}:", numbers)) if ids.null_count else ids,
         "text": join_texts([column(part, "\n\n") for part in selection.text]),
-        "label": values.labels(column(selection.label), sources),
+        "label": values.labels(column(selection.label), sources, classes),
         "split": values.splits(column(selection.split), sources),
         "group": values.trimmed(column(selection.group)),
         "source": sources,

@@ -83,12 +83,9 @@ class TableFile:
         """The documents of records that hold the `stored_names`."""
         constants = {name: [value] * records.count for name, value in self.partition.items()}
         records = replace(records, columns={**records.columns, **constants})
-        table = to_documents(records, self.selection, schema, self.name)
+        classes = self.layout.class_names.get(self.selection.label or "", ())
+        table = to_documents(records, self.selection, schema, self.name, classes=classes)
         labels, changed = table["label"], {}
-        if classes := self.layout.class_names.get(self.selection.label or ""):
-            codes = pc.index_in(labels, pa.array([str(code) for code in range(-1, len(classes))]))
-            named = pa.array([None, *classes], pa.string()).take(codes)
-            changed["label"] = labels = pc.if_else(codes.is_valid(), named, labels)
         if self.layout.has_answers:
             void = ["ignore"] if self.selection.label == _ANSWER else ["ignore", "reject"]
             is_void = pc.is_in(values.strings(records.columns[_ANSWER]), pa.array(void))

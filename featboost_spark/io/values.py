@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +14,8 @@ import pyarrow.compute as pc
 
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.columns import loose
+
+LABEL_JOINER = "\x1f"
 
 _SPELLINGS = {
     "train": ("train", "training", "trn", "trainset", "trainingset"),
@@ -71,51 +74,59 @@ def trimmed(values: pa.StringArray) -> pa.StringArray:
     return pc.if_else(pc.equal(values, ""), None, values)
 
 
-def labels(values: pa.StringArray, sources: pa.StringArray) -> pa.StringArray:
-    """Labels that agree however a number, a boolean or a list of one was saved.
+def labels(
+    values: pa.StringArray, sources: pa.StringArray, classes: Sequence[str] = ()
+) -> pa.StringArray:
+    """Labels that agree however a number or a boolean was saved.
 
-    A cell with several labels, or with an object, is refused under its entry in `sources`.
+    A list's labels are joined by `LABEL_JOINER`, which alone stands for an empty list. With
+    `classes`, a number stands for the class at that place, and -1 for none. An object is refused
+    under its entry in `sources`.
     """
     coded = trimmed(values).dictionary_encode()
-    names = coded.dictionary
-    if pc.any(pc.match_substring_regex(names, r"^[\[{]")).as_py():
-        unpacked = []
-        for code, cell in enumerate(names.to_pylist()):
-            try:
-                unpacked.append(_only_label(cell))
-            except FeatBoostError as cause:
-                source = sources[pc.index(coded.indices, code).as_py()]
-                raise FeatBoostError(f"{source}: the label {cell[:80]!r} {cause}") from None
-        names = trimmed(pa.array(unpacked, pa.string()))
-    names = pc.replace_substring_regex(names, r"^(-?\d+)\.0+$", r"\1")
-    names = pc.if_else(
-        pc.match_substring_regex(names, "(?i)^(true|false)$"), pc.utf8_lower(names), names
-    )
+    names = _plain_labels(coded.dictionary, classes)
+    if pc.any(pc.match_substring_regex(coded.dictionary, r"^[\[{]")).as_py():
+        lists = [_items(cell) for cell in coded.dictionary.to_pylist()]
+        for code, items in enumerate(lists):
+            if any(isinstance(item, dict | list | tuple) for item in items or ()):
+                raise FeatBoostError(
+                    f"{sources[pc.index(coded.indices, code).as_py()]}: the label "
+                    f"{coded.dictionary[code].as_py()[:80]!r} is an object, not a class. Give "
+                    "--label the path to the class in it, such as label.choices."
+                )
+        flat = strings([item for items in lists for item in items or ()])
+        plain = iter(_plain_labels(trimmed(flat), classes).to_pylist())
+        cells = names.to_pylist()
+        for code, items in enumerate(lists):
+            if items is not None:
+                distinct = dict.fromkeys(filter(None, islice(plain, len(items))))
+                cells[code] = LABEL_JOINER.join(distinct) or LABEL_JOINER
+        names = pa.array(cells, pa.string())
     return names.take(coded.indices)
 
 
-def _only_label(cell: str) -> str | None:
-    """The label in a list as JSON, Python or NumPy prints it. Any other text is itself."""
-    value: Any = cell
+def _plain_labels(names: pa.StringArray, classes: Sequence[str]) -> pa.StringArray:
+    names = pc.replace_substring_regex(names, r"^(-?\d+)\.0+$", r"\1")
+    if classes:
+        places = pc.index_in(names, pa.array([str(place) for place in range(-1, len(classes))]))
+        names = pc.if_else(places.is_valid(), pa.array([None, *classes]).take(places), names)
+    return pc.if_else(
+        pc.match_substring_regex(names, "(?i)^(true|false)$"), pc.utf8_lower(names), names
+    )
+
+
+def _items(cell: str) -> list[Any] | None:
+    """The items of a list as JSON, Python or NumPy prints it, or an object alone. Else None."""
     if cell[0] in "[{":
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             try:
                 value = json.loads(cell)
             except ValueError:
                 value = ast.literal_eval(_NUMPY_GAP.sub(", ", cell))
-    items = list(value) if isinstance(value, list | set) else [value]
-    if any(isinstance(item, dict | list | tuple) for item in items):
-        raise FeatBoostError(
-            "is an object, not a class. Give --label the path to the class in it, such as "
-            "label.choices."
-        )
-    distinct = set(filter(None, map(as_string, items)))
-    if len(distinct) > 1:
-        raise FeatBoostError(
-            f"holds {len(distinct)} labels, and a document can have only one. Keep one for each "
-            "row, or give --label another column."
-        )
-    return next(iter(distinct), None)
+            if isinstance(value, set):
+                return sorted(value)
+            return value if isinstance(value, list) else [value]
+    return None
 
 
 def splits(values: pa.StringArray, sources: pa.StringArray) -> pa.StringArray:

@@ -63,7 +63,7 @@ def test_a_data_set_saved_to_disk_is_read(tmp_path, read_here):
     ("labels", "feature", "expected"),
     [
         ([-1, 1], {"dtype": "int64", "_type": "Value"}, ["-1", "1"]),
-        ([[1], []], {"feature": CLASS_LABEL, "_type": "Sequence"}, ["pos", None]),
+        ([[1, 0], [-1]], {"feature": CLASS_LABEL, "_type": "Sequence"}, ["pos\x1fneg", "\x1f"]),
     ],
 )
 def test_only_a_column_of_classes_is_renamed(tmp_path, read_here, labels, feature, expected):
@@ -119,21 +119,38 @@ def labelled_csv(path, cells):
 def test_a_list_of_one_label_is_that_label(tmp_path, read_here, parse):
     cells = ['["a"]', "['a']", "[]", "[2.0]", '["a", "a"]', "[deleted]", "{x", "['4 5 6']", "NA"]
     found = column(read_here(labelled_csv(tmp_path / "a.csv", cells))[0], "label")
-    assert found == ["a", "a", None, "2", "a", "[deleted]", "{x", "4 5 6", "NA"]
+    assert found == ["a", "a", "\x1f", "2", "a", "[deleted]", "{x", "4 5 6", "NA"]
     data = json_lines({"text": "x", "label": ["a, b"]}, {"text": "y", "label": []})
-    assert column(parse(data, "a.jsonl")[0], "label") == ["a, b", None]
+    assert column(parse(data, "a.jsonl")[0], "label") == ["a, b", "\x1f"]
 
 
-@pytest.mark.parametrize("cell", ['["a", "b"]', "['a', 'b']", "['a' 'b']", "[0 17]", "[1, 2]"])
-def test_a_cell_of_several_labels_is_refused(tmp_path, read_here, cell):
-    with pytest.raises(FeatBoostError, match=r"a\.csv, line 3: .* holds 2 labels"):
-        read_here(labelled_csv(tmp_path / "a.csv", ["a", cell]))
+@pytest.mark.parametrize("cell", ['[1, " b"]', "['1.0', 'b', '']", "['1' 'b']", "{'b', '1'}"])
+def test_the_labels_of_a_cell_are_joined(tmp_path, read_here, cell):
+    rows, _ = read_here(labelled_csv(tmp_path / "a.csv", ["a", cell, "[0 17]"]))
+    assert column(rows, "label") == ["a", "1\x1fb", "0\x1f17"]
 
 
-def test_a_list_column_of_several_labels_is_refused(tmp_path, read_here):
-    pq.write_table(pa.table({"text": ["x"], "label": [["a", "b"]]}), tmp_path / "a.parquet")
-    with pytest.raises(FeatBoostError, match=r"record 1: .* holds 2 labels"):
-        read_here(tmp_path)
+@pytest.mark.parametrize("name", ["a.parquet", "a.csv", "a.jsonl", "a.xlsx"])
+def test_lists_of_labels_come_back_from_every_output(tmp_path, read_here, name):
+    table = pa.table({"text": ["x"] * 4, "label": [["-a", "b, é"], ["b"], [], None]})
+    if name == "a.parquet":
+        pq.write_table(table, tmp_path / name)
+    else:
+        write_rows([table], table.schema, local_location(tmp_path / name))
+    assert column(read_here(tmp_path)[0], "label") == ["-a\x1fb, é", "b", "\x1f", None]
+
+
+@pytest.mark.parametrize("gap", [" ", ","])
+def test_several_fasttext_labels_are_joined(parse, gap):
+    data = "__label__a __label__b one\n__label__b two\n__label__b three\n".replace(" ", gap)
+    assert pairs(parse(data, "a.txt")[0]) == [("one", "a\x1fb"), ("two", "b"), ("three", "b")]
+
+
+def test_side_columns_pass_through_with_their_types(parse):
+    data = json_lines({"text": "x", "Price": 1}, {"text": "y", "Price": 2.5})
+    assert repr(column(parse(data, "a.jsonl", side=("price",))[0], "side:price")) == "[1.0, 2.5]"
+    with pytest.raises(FeatBoostError, match=r"no column 'age'.*--column"):
+        parse(data, "a.jsonl", side=("age",))
 
 
 def test_an_object_as_the_label_needs_a_path(tmp_path, read_here):

@@ -200,7 +200,7 @@ def test_fasttext_lines(parse):
         ("one two", "a", None),
         ("three", "b", None),
         ("no label", None, None),
-        ("", None, problems.SEVERAL_LABELS),
+        ("both", "a\x1fb", None),
     ]
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
+from pyspark.ml.linalg import Vectors
 
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.failures import task_errors
@@ -248,7 +249,6 @@ def test_the_driver_reads_a_bounded_amount_of_many_remote_parts(
     assert sum(size for size, _ in found) == count * 20
     assert {label for _, labels in found for label in labels} == {"a"}
     asked = driver_counts(spark)
-    print(asked)
     assert asked.opens <= 2
     assert asked.bytes < 100_000
     assert asked.requests < 5 * count + 50
@@ -262,3 +262,15 @@ def test_large_remote_files_unlike_their_example_are_refused(
         pq.write_table(pa.table({name: ["words"] * 1000}), tmp_path / f"{number}.parquet")
     with pytest.raises(FeatBoostError, match=r"1\.parquet has no text"), task_errors():
         rows(read(mounted(tmp_path)))
+
+
+def test_vectors_and_lists_of_labels_survive_frames_and_sparks_reader(
+    spark, read, mounted, tmp_path, small_blocks
+):
+    frame = spark.createDataFrame([("x", ["a", "b"], Vectors.dense(1, 2))], ["text", "label", "v"])
+    frame.coalesce(1).write.parquet(str(path := tmp_path / "t"))
+    from_frame = documents_from_frame(Cluster(spark.sparkContext), frame, Columns(side=("v",)))
+    for corpus in (from_frame, read(path, side=("v",)), read(mounted(path), side=("v",))):
+        (row,) = rows(corpus)
+        assert row["label"] == "a\x1fb"
+        assert row["side:v"] == {"type": 1, "size": None, "indices": None, "values": [1.0, 2.0]}

@@ -35,7 +35,8 @@ class Corpus:
     """An input's documents, and what is known of it before they are read."""
 
     tables: Dataset[pa.Table]
-    """Tables of `id`, `text`, `label`, `split`, `group`, `source`, `problem` and `keep:NAME`."""
+    """Tables of `id`, `text`, `label`, `split`, `group`, `source`, `problem`, `keep:NAME` and
+    `side:NAME`."""
     schema: pa.Schema
     notes: list[str]
     """What was found: formats, encodings, separators, title rows, files passed over."""

@@ -36,8 +36,8 @@ def choose_readers(
 ) -> tuple[dict[int, Layout], dict[int, FileInfo]]:
     """Of the numbered files: the layouts of those for `read_columnar`, and those of lines.
 
-    The others are fetched whole. Among many large files,
-    one stands for all whose names differ only in numbers, or else for its suffix.
+    The others are fetched whole. Among many large files, one stands for all whose names differ
+    only in numbers, or else for its suffix.
     """
     large = {at: file for at, file in files.items() if file.size > WHOLE_FILE_BYTES}
     for varying in ("^$", r"[\da-f]*\d[\da-f]*|\b[a-f]{4,}\b|[^/]*=[^/]*", r"^.*(?=\.)", ".*"):

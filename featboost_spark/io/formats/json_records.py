@@ -151,8 +151,8 @@ def _telling_records(lines: Any, columns: Columns) -> Iterator[Any]:
     names = [name for name in columns.names if columns.id or name != "id"]
     unseen = {holders([name]): re.sub(r"\..*", "", f'"{name.lower()}"') for name in names}
     first = True
-    while (unseen or columns.keep) and (block := lines.readlines(SAMPLE_BYTES)):
-        text = "" if first or columns.keep else "".join(block).lower()
+    while (unseen or columns.typed) and (block := lines.readlines(SAMPLE_BYTES)):
+        text = "" if first or columns.typed else "".join(block).lower()
         if not text or any(key in text for key in unseen.values()):
             for record in filter(None, map(_object, block)):
                 yield record
@@ -163,7 +163,7 @@ def _telling_records(lines: Any, columns: Columns) -> Iterator[Any]:
 
 
 def _survey(records: Iterable[Any], columns: Columns) -> JsonSurvey:
-    kept = set(map(loose, columns.keep))
+    kept = set(map(loose, columns.typed))
     shapes: dict[tuple[str, ...], list[tuple[str, str]]] = {}
     kinds, answers = set(), set()
     for record in records:

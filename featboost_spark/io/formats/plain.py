@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from featboost_spark.io import problems
 from featboost_spark.io.columns import Columns, loose
 from featboost_spark.io.formats.layout import Span
 from featboost_spark.io.formats.lines import LineLayout, Parsed
@@ -48,18 +48,21 @@ class FastText(LineLayout):
         for line in lines:
             yield line, 1, self._record(line.lstrip("\ufeff").strip())
 
-    def _record(self, line: str) -> dict[str, str | None] | str | None:
-        before, prefix, rest = line.partition(FASTTEXT_PREFIX)
-        if not prefix:
+    @cached_property
+    def _label(self) -> re.Pattern[str]:
+        end = rf"{re.escape(self.separator)}|" if self.separator else ""
+        return re.compile(rf"{FASTTEXT_PREFIX}(\S*?)(?:{end}\s|$|(?={FASTTEXT_PREFIX}))\s*")
+
+    def _record(self, line: str) -> dict[str, Any] | None:
+        parts = self._label.split(line)
+        if len(parts) == 1:
             return {"text": line, "label": None} if line else None
-        if FASTTEXT_PREFIX in rest:
-            return problems.SEVERAL_LABELS
-        label, after = [*rest.split(self.separator, 1), "", ""][:2]
-        is_cell = self.separator or before.endswith(tuple(_SEPARATORS))
-        text = ((before[:-1] if is_cell else before) + after).strip()
-        if is_cell and _QUOTED.fullmatch(text):
+        labels = [label.rstrip(_SEPARATORS) for label in parts[1::2]]
+        follows_a_cell = parts[0].endswith(tuple(_SEPARATORS))
+        text = "".join([parts[0][:-1] if follows_a_cell else parts[0], *parts[2::2]]).strip()
+        if (self.separator or follows_a_cell) and _QUOTED.fullmatch(text):
             text = text[1:-1].replace('""', '"')
-        return {"text": text, "label": label.rstrip(_SEPARATORS)}
+        return {"text": text, "label": labels if len(labels) > 1 else labels[0]}
 
 
 def inspect_text_lines(columns: Columns, **facts: Any) -> TextLines:
@@ -71,7 +74,8 @@ def inspect_text_lines(columns: Columns, **facts: Any) -> TextLines:
 
 def inspect_fasttext(sample: str, **facts: Any) -> FastText:
     """A mark ends the labels if it is in all of them, and what follows it varies as text does."""
-    words = set(re.findall(rf"{FASTTEXT_PREFIX}(\S+)", sample))
+    last_labels = rf"{FASTTEXT_PREFIX}(?![^\r\n]*{FASTTEXT_PREFIX})(\S+)"
+    words = set(re.findall(last_labels, sample))
     marks = (
         mark
         for mark in _SEPARATORS

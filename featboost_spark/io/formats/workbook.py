@@ -62,7 +62,7 @@ def _layout(book: Any, sheet: str, columns: Columns) -> Workbook | None:
     names, above, note = find_header(heads, columns)
     header = top[above - 1] if above else -1
     filled = _filled(rows, header)
-    kept = set(map(loose, columns.keep))
+    kept = set(map(loose, columns.typed))
     others = [other for other in book.sheet_names if other != sheet]
     return Workbook(
         description=f"spreadsheet, sheet {sheet!r}{note}"
