@@ -13,6 +13,8 @@ _HOMES = {
     "estimator": ("FeatBoost", "FeatBoostModel"),
     "stages.tokens": ("WordTokenizer", "PhraseExtractor"),
     "stages.terms": ("TermVectorizer", "EntityVectorizer"),
+    "stages.meaning": ("WordVectors",),
+    "stages.encoder": ("SentenceEncoder",),
     "stages.candidates": ("CandidateFilling",),
     "stages.pca": ("PrincipalComponents",),
     "stages.genetic": ("GeneticSelector",),

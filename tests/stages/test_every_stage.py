@@ -16,6 +16,7 @@ from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 import featboost_spark as fb
 from featboost_spark.engine.params import Configured
 from featboost_spark.stages.classifiers.estimator import CLASSIFIERS
+from tests.encoders import save_encoder
 from tests.helpers import sample_rows
 
 VECTORS = {"inputCol": "vector", "outputCol": "out"}
@@ -24,6 +25,8 @@ STAGES = [
     fb.PhraseExtractor(outputCol="out"),
     fb.TermVectorizer(outputCol="out", ngramRange=(1, 2)),
     fb.EntityVectorizer(inputCol="tokens", outputCol="out"),
+    fb.WordVectors(outputCol="out", dimensions=4),
+    fb.SentenceEncoder(outputCol="out"),  # The fixture `frame` gives it a model.
     fb.CandidateFilling(**VECTORS),
     fb.InnerProductFilling(**VECTORS),
     fb.PrincipalComponents(**VECTORS, components=3),
@@ -40,7 +43,9 @@ each_stage = pytest.mark.parametrize("stage", STAGES, ids=lambda stage: type(sta
 
 
 @pytest.fixture(scope="module")
-def frame(spark):
+def frame(spark, tmp_path_factory):
+    [encoder] = (stage for stage in STAGES if isinstance(stage, fb.SentenceEncoder))
+    encoder.setModel(str(save_encoder(tmp_path_factory.mktemp("encoder"))))
     random, rows = np.random.default_rng(0), []
     for at, row in enumerate(sample_rows()[:60]):
         values = random.integers(0, 3, 10) * (random.random(10) < 0.6) + 2.0 * (
