@@ -33,7 +33,9 @@ def fit_tuned(rows, costs=(0.3, 1, 3), weights=(None, "balanced")):
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import LinearSVC
 
-    terms = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    unspaced = rows.text.str.count(r"\s").sum() < 0.05 * rows.text.str.len().sum()
+    analyzer = "char" if unspaced else "word"
+    terms = TfidfVectorizer(analyzer=analyzer, ngram_range=(1, 2), min_df=2, sublinear_tf=True)
     matrix, labels = terms.fit_transform(rows.text), rows.label.to_numpy()
     cut = len(labels) * 4 // 5
 

@@ -17,13 +17,25 @@ from featboost_spark.cli import (
     run,
     settings,
     train_chunker,
+    train_vectors,
     transform,
 )
 from featboost_spark.engine.installation import use_site_pyspark
 from featboost_spark.version import __version__
 
 # Each module has a function of its own name.
-_COMMANDS = (run, transform, predict, phrases, experiment, explain, train_chunker, settings, jobs)
+_COMMANDS = (
+    run,
+    transform,
+    predict,
+    phrases,
+    experiment,
+    explain,
+    train_chunker,
+    train_vectors,
+    settings,
+    jobs,
+)
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -6,6 +6,9 @@ from sklearn.metrics import f1_score
 from featboost_spark.core.block import HASH, LABEL, UNIT, Block
 from featboost_spark.stages.budget import trials
 from featboost_spark.stages.budget.guessing import guess_labels
+from featboost_spark.stages.budget.neighbours import nearest_rows
+from featboost_spark.stages.budget.plans import COMPONENTS, TERMS, Dense, Plan
+from featboost_spark.stages.budget.steps import ScaledColumns
 from featboost_spark.validation.metrics import Outcome, gain_over
 
 
@@ -14,8 +17,8 @@ def sample():
     random = np.random.default_rng(0)
     truth = random.integers(3, size=400)
     columns = {
-        trials.TERMS: sparse.random(400, 500, 0.05, "csr", np.float32, random),
-        trials.SMOOTHED: np.eye(3)[truth] + 0.5 * random.normal(size=(400, 3)),
+        TERMS: sparse.random(400, 500, 0.05, "csr", np.float32, random),
+        COMPONENTS: np.eye(3)[truth] + 0.5 * random.normal(size=(400, 3)),
         LABEL: np.where(np.arange(400) < 150, truth, -1).astype(np.int32),
         HASH: np.arange(400, dtype=np.uint64),
         UNIT: (np.arange(400) // 3).astype(np.uint64),
@@ -39,12 +42,15 @@ def test_the_first_fold_has_rows_however_few_the_groups(sample):
 def test_held_out_labels_change_nothing_that_their_fold_learns(sample, guessing):
     changed = np.where(trials.held_out(sample, 1), (sample[LABEL] + 1) % 3, sample[LABEL])
     assert (changed != sample[LABEL]).any()
-    plan = trials.Plan(100, 0, guessing, 0.7, 1.0)
+    plan = Plan(100, (Dense(COMPONENTS, 3, 1.0),), guessing, 0.7, 1.0)
+    words = ScaledColumns(np.arange(500), 500, np.ones(500))
     results = []
     for rows in (sample, sample.with_columns({LABEL: changed})):
-        lesson = trials.learn(rows, 1, guessing, 3, 100, 0)
-        outcome = trials.try_plan(rows, 1, lesson, plan, 3, 0.5, 0)
-        results.append([lesson.labels, *lesson.ranking, outcome.predictions])
+        similarities = trials.find_neighbours(rows, words, [], 0, 400)
+        [guessed] = trials.guess_in_folds(rows, similarities, [], [1], 3, 0)
+        fit = trials.learn(rows, 1, guessed if guessing else None, 100, 0)
+        trial = trials.try_plan(rows, 1, fit, plan, 3, 0.5, 0)
+        results.append([fit.labels, *fit.ranking, trial.scores])
     np.testing.assert_equal(*results)
 
 
@@ -53,7 +59,31 @@ def test_guesses_are_the_clearest_rows_of_every_class():
     clarity = np.arange(1, 11) / 10
     unknown = np.vstack([np.outer(10 * clarity, [1, 0]), np.outer(clarity, [0, 1]), [[0, 0]]])
     guesses = guess_labels(known, labels, unknown, 3, 0)
-    assert guesses.tolist() == [-1] * 3 + [0] * 7 + [-1] * 3 + [2] * 7 + [-1]
+    assert guesses.tolist() == [-1] * 4 + [0] * 6 + [-1] * 4 + [2] * 6 + [-1]
+
+
+def test_a_large_class_loses_no_more_guesses_than_a_rare_one():
+    unknown = np.vstack([np.outer(np.arange(1, 101), [1, 0]), np.outer(np.arange(1, 6), [0, 1])])
+    guesses = guess_labels(np.eye(2), np.array([0, 1]), unknown.astype(float), 2, 0)
+    assert guesses.tolist() == [-1] * 2 + [0] * 98 + [-1] * 2 + [1] * 3
+
+
+def test_neighbours_are_those_of_a_full_comparison_and_never_copies(sample):
+    words, dense, hashes = sample[TERMS], 0.3 * sample[COMPONENTS], sample[UNIT]
+    expected = (words @ words.T).toarray() + dense @ dense.T
+    expected[hashes[:, None] == hashes] = 0
+    expected[expected < np.sort(expected)[:, [-10]]] = 0
+    found = nearest_rows(words, dense, hashes, 50, 390).toarray()
+    np.testing.assert_allclose(found, expected[50:390], atol=1e-5)
+
+
+def test_dense_columns_follow_the_terms_and_the_row_has_the_plans_length(sample):
+    dense = sample[COMPONENTS] / np.linalg.norm(sample[COMPONENTS], axis=1, keepdims=True)
+    plan = Plan(303, (Dense(COMPONENTS, 3, 2.0),), False, 0.8, 1.0)
+    terms = plan.terms(trials.learn(sample, trials.ALL_ROWS, None, 500, 0).ranking)
+    features = terms.beside(sample[TERMS], [(dense, 2.0)]).toarray()
+    np.testing.assert_allclose(np.linalg.norm(features, axis=1), 0.8, atol=1e-5)
+    np.testing.assert_allclose(features[:, 300:], dense * 0.8 * 2 / 5**0.5, atol=1e-5)
 
 
 def test_a_gain_is_scikit_learns_difference_and_equal_plans_have_none():

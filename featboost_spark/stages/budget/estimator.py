@@ -1,14 +1,17 @@
 """A wide term matrix to a few named columns, by the plan that validation prefers."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from featboost_spark.core.block import HASH, KEY, LABEL, TRAIN, UNIT, UNLABELLED, Block
+from featboost_spark.core.block import HASH, LABEL, TRAIN, UNIT, UNLABELLED, Block
 from featboost_spark.core.format import load_value, save_value
 from featboost_spark.core.step import Link
-from featboost_spark.core.vectors import as_sparse
+from featboost_spark.core.vectors import as_dense, as_sparse
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.params import Configured
@@ -18,99 +21,204 @@ from featboost_spark.io.location import Location
 from featboost_spark.stages.budget.few_labels import (
     CommonTerms,
     fit_components,
-    smoothed,
+    labels_are_few,
     with_guesses,
 )
-from featboost_spark.stages.budget.planning import Planner
+from featboost_spark.stages.budget.planning import Offer, Planner
+from featboost_spark.stages.budget.plans import COMPONENTS, TERMS, Dense, Plan
 from featboost_spark.stages.budget.settings import BudgetSettings
-from featboost_spark.stages.budget.steps import BudgetedFeatures, TermComponents
+from featboost_spark.stages.budget.steps import BudgetedFeatures, ScaledColumns, TermComponents
 from featboost_spark.stages.budget.trial_tasks import Validation
-from featboost_spark.stages.budget.trials import ALL_ROWS, COMPONENTS, SMOOTHED, TERMS
+from featboost_spark.stages.budget.trials import ALL_ROWS
 
-FEW_LABELS = 5000  # Up to here, unlabelled rows can help if they are at least as many.
+_GUESS_COLUMN_WEIGHT = 2.0  # Beside denseCols, in the space where labels are guessed.
 
 
 class _BudgetParams(Configured):
     settings_class = BudgetSettings
-    reads: ClassVar = {"inputCol": "terms"}
-    learns_from: ClassVar = {"labelCol": "label"}
+    reads: ClassVar = {"inputCol": "terms", "denseCols": []}
+    learns_from: ClassVar = {"labelCol": "label", "guessCol": ""}
     writes: ClassVar = {"outputCol": "features"}
 
 
 class BudgetSelectorModel(_BudgetParams, StageModel):
+    """The chosen terms, then any components, then those of `denseCols` that were kept."""
+
     step: BudgetedFeatures
     guesses: tuple[np.ndarray, np.ndarray] | None = None  # Rows' hashes, and their guessed labels.
+    # For each fold: its `terms`, its `guesses`, and the `units` that it held out.
+    _folds: list[dict[str, Any]] | None = None
+    _scored: dict[str, np.ndarray] | None = None
+
+    def link(self) -> Link:
+        """The step reads the dense columns only if validation kept them."""
+        link = super().link()
+        return replace(link, inputs=link.inputs[: 1 + len(self.step.dense_weights)])
 
     def training_rows(self, data: Blocks) -> Blocks:
         """What a classifier learns from: if the plan guesses labels, those rows too."""
         return data if self.guesses is None else with_guesses(data, *self.guesses)
 
+    @property
+    def held_out(self) -> Block | None:
+        """The HASH, LABEL and SCORES of the rows that validated the plan, if they were kept."""
+        return Block(0, TRAIN, self._scored) if self._scored else None
+
+    def validation_splits(self, sample: Blocks) -> Iterator[Blocks]:
+        """The fitted rows, once for each fold, with the features that the fold chose.
+
+        Its held-out rows are the test rows, and the rows that it guessed are training rows.
+        """
+        link = self.link()
+        for fold in self._folds or []:
+            with sample.scoped() as rows:
+                units = rows.cluster.share(fold["units"])
+                rows = rows.apply(replace(link, step=replace(self.step, terms=fold["terms"])))
+                rows = rows.hold_out(lambda block, units=units: np.isin(block[UNIT], units.value))  # type: ignore[misc]
+                yield with_guesses(rows, *fold["guesses"])
+
     def save_state(self, folder: Location) -> None:
+        """Write the step, and what was learned about the fitted rows, by their hashes."""
         save_value(self.guesses, folder / "guesses")
+        save_value([self._folds, self._scored], folder / "validation")
         super().save_state(folder)
 
     def load_state(self, folder: Location, cluster: Cluster) -> Self:
+        """Read what `save_state` wrote. Format 1 kept nothing of validation."""
         self.guesses = load_value(folder / "guesses")
+        if (folder / "validation").exists():
+            self._folds, self._scored = load_value(folder / "validation")
         return super().load_state(folder, cluster)
+
+    def remember(self, plan: Plan, validation: Validation) -> None:
+        """Keep what the folds learned under the chosen plan."""
+        if plan.guesses:
+            self.guesses = validation.fit(ALL_ROWS, plan).guesses
+            self.findings["guessed_labels"] = len(self.guesses[0])
+        fits = [validation.fit(fold, plan) for fold in validation.folds]
+        self._folds = [
+            {
+                "terms": replace(plan.terms(fit.ranking), importance=None),
+                "guesses": fit.guesses,
+                "units": np.unique(fit.held[UNIT]),
+            }
+            for fit in fits
+        ]
+        scored = validation.scored_rows(plan)
+        self._scored = scored.columns if scored else None
 
 
 class BudgetSelector(_BudgetParams, Stage):
     """Chooses and scales terms by the labels, and adds components where labels are few.
 
+    `denseCols` names vector columns with rows of length 1, such as `WordVectors` gives. They join
+    the terms if validation shows a gain. `guessCol` names one that only helps to guess labels.
     Each task holds all the rows that this is fitted on, so fit it on a sample of a large corpus.
     """
 
     model_class = BudgetSelectorModel
     kinds: pa.ChunkedArray | None = None  # Of the input's columns, where a vocabulary gives them.
+    widths: dict[str, int] | None = None  # Of denseCols, where known, which saves a pass.
 
     def learn(self, data: Blocks) -> StageModel:
-        settings, seed, rows = self.settings, self.random_seed, data.counts.rows
-        sample = _as_sample(data, self.column("inputCol"), self.column("labelCol"))
+        """Validate plans, and fit the best on all the rows."""
+        settings, rows = self.settings, data.counts.rows
         wanted = min(settings.components, settings.max_features // 4)
-        if rows[TRAIN] > min(FEW_LABELS, rows[UNLABELLED]) or (rows[TRAIN] and not wanted):
-            return self._validated(sample.of(TRAIN), rows[TRAIN], None)
-        with sample.scoped() as sample:
-            sample.cache()
-            common = CommonTerms(sample, self.kinds)
-            components = fit_components(sample, common, wanted, seed) if wanted else None
+        few = labels_are_few(rows[TRAIN], rows[UNLABELLED], len(data.target))
+        with self._as_sample(data).scoped() as sample:
+            if rows[TRAIN] and not (few and wanted):
+                return self._validated(sample.of(TRAIN))
+            common = CommonTerms(sample.cache(), self.kinds)
+            components = fit_components(sample, common, wanted, self.random_seed)
             if not rows[TRAIN]:
-                terms = common.first(settings.max_features - _count(components))
-                findings = {"terms": len(terms.columns), "components": _count(components)}
-                return self.model_class.of(self, BudgetedFeatures(terms, components), findings)
-            if components:
-                sample = sample.apply(Link(components, (TERMS,), (COMPONENTS,)))
-            if components and settings.guess_labels and len(data.target) > 1:
-                sample = smoothed(sample.cache(), common, seed)
-            return self._validated(sample, rows[TRAIN], components)
+                return self._unsupervised(sample, common, components)
+            return self._validated(sample, components, common.first(None))
+
+    def _as_sample(self, data: Blocks) -> Blocks:
+        terms, label = self.column("inputCol"), self.column("labelCol")
+        dense = [name for name in self.columns({"denseCols": [], "guessCol": ""}) if name]
+
+        def columns(block: Block) -> dict[str, Any]:
+            labels = block[label] if block.role == TRAIN else np.full(len(block), -1, np.int32)
+            own = {name: as_dense(block[name]).astype(np.float32, copy=False) for name in dense}
+            return own | {TERMS: as_sparse(block[terms], np.float32), LABEL: labels}
+
+        return data.add(columns, [TERMS, LABEL]).select(TERMS, LABEL, HASH, UNIT, *dense)
+
+    def _dense(self, sample: Blocks) -> list[Dense]:
+        names = self.columns({"denseCols": []})
+        weights = self.settings.dense_weights or [1.0] * len(names)
+        if len(weights) != len(names):
+            raise FeatBoostError("Give one of denseWeights for each of denseCols, or none.")
+        widths = self.widths or {}
+        if not widths.keys() >= set(names):
+            widths = sample.reduce(lambda b: {n: b[n].shape[1] for n in names}, lambda one, _: one)
+        return [Dense(name, widths[name], weights[at]) for at, name in enumerate(names)]
+
+    def _require_room(self, dense_width: int) -> None:
+        if dense_width >= self.settings.max_features:
+            raise FeatBoostError(
+                f"{dense_width:,} dense columns leave no room for terms. Raise maxFeatures."
+            )
+
+    def _unsupervised(
+        self, sample: Blocks, common: CommonTerms, components: TermComponents | None
+    ) -> StageModel:
+        dense = self._dense(sample)
+        dense_width = sum(part.width for part in dense)
+        self._require_room(dense_width + _count(components))
+        width = min(
+            self.settings.base_width or self.settings.max_features, self.settings.max_features
+        )
+        terms = common.first(max(width - dense_width - _count(components), 1))
+        step = BudgetedFeatures(terms, components, dense_weights=[part.weight for part in dense])
+        return self.model_class.of(self, step, _counts(step, dense_width))
 
     def _validated(
-        self, sample: Blocks, labelled: int, components: TermComponents | None
+        self,
+        sample: Blocks,
+        components: TermComponents | None = None,
+        words: ScaledColumns | None = None,
     ) -> StageModel:
-        settings, seed = self.settings, self.random_seed
-        planner = Planner(settings, _count(components), SMOOTHED in sample.columns)
-        validation = Validation(sample, labelled, planner.plans, settings.cost, seed)
-        plan, evidence = planner.choose(validation, seed)
-        fit = validation.fits[ALL_ROWS, plan.guesses]
-        terms = plan.terms(fit.ranking)
+        settings, classes = self.settings, len(sample.target)
+        dense = self._dense(sample)
+        self._require_room(sum(part.width for part in dense) + _count(components))
+        if components:
+            sample = sample.apply(Link(components, (TERMS,), (COMPONENTS,)))
+        is_word = None if self.kinds is None else np.asarray(pc.equal(self.kinds, "word"))
+        validation = Validation(sample, is_word, settings.cost, self.random_seed)
+        guessing = bool(components) and settings.guess_labels and classes > 1
+        if guessing and words:
+            guide = [
+                Dense(name, 0, _GUESS_COLUMN_WEIGHT) for name in [self.column("guessCol")] if name
+            ]
+            validation.guess(words, guide + dense * settings.trust_dense)
+        validation.learn(settings.max_features)
+
+        offered = Dense(COMPONENTS, _count(components), 1) if components else None
+        mixed = is_word is not None and bool(is_word.any() and not is_word.all())
+        planner = Planner(settings, sample.counts, Offer(dense, offered, guessing, mixed))
+        plan, evidence = planner.choose(validation, self.random_seed)
+
+        terms = plan.terms(validation.fit(ALL_ROWS, plan).ranking)
         if not len(terms.columns):
             raise FeatBoostError("No labelled document holds a term. Check the text column.")
-        findings = {"terms": len(terms.columns), "components": plan.components}
-        step = BudgetedFeatures(terms, components if plan.components else None)
-        model = BudgetSelectorModel.of(
-            self, step, findings | {"class_weight_power": plan.class_weight_power} | evidence
-        )
-        if plan.guesses:
-            model.guesses = fit.guesses
-            model.findings["guessed_labels"] = len(fit.guesses[0])
+        weights = {part.name: part.weight for part in plan.dense}
+        weight = weights.pop(COMPONENTS, 0.0)
+        step = BudgetedFeatures(terms, components if weight else None, weight, [*weights.values()])
+        findings = _counts(step, plan.dense_width - _count(step.components))
+        findings |= {"class_weight_power": plan.class_weight_power} | evidence
+        model = BudgetSelectorModel.of(self, step, findings)
+        model.remember(plan, validation)
         return model
 
 
-def _as_sample(data: Blocks, terms: str, label: str) -> Blocks:
-    def columns(block: Block) -> dict[str, Any]:
-        labels = block[label] if block.role == TRAIN else np.full(len(block), -1, np.int32)
-        return {TERMS: as_sparse(block[terms], np.float32), LABEL: labels}
-
-    return data.add(columns, [TERMS, LABEL]).select(TERMS, LABEL, HASH, UNIT, KEY)
+def _counts(step: BudgetedFeatures, dense_width: int) -> dict[str, Any]:
+    return {
+        "terms": len(step.terms.columns),
+        "components": _count(step.components),
+        "dense_columns": dense_width,
+    }
 
 
 def _count(components: TermComponents | None) -> int:

@@ -1,4 +1,4 @@
-"""What unlabelled rows offer: components, candidates, and labels guessed from both."""
+"""What unlabelled rows offer: components, and rows with guessed labels."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,28 +8,22 @@ from featboost_spark.core.block import HASH, LABEL, TRAIN, UNLABELLED, Block
 from featboost_spark.core.key_table import KeyTable
 from featboost_spark.core.moments import Moments
 from featboost_spark.core.step import Link
-from featboost_spark.core.vectors import unit_rows
 from featboost_spark.engine.blocks import Blocks
+from featboost_spark.stages.budget.plans import TERMS
 from featboost_spark.stages.budget.steps import ScaledColumns, TermComponents
-from featboost_spark.stages.budget.trials import COMPONENTS, SMOOTHED, TERMS
-from featboost_spark.stages.candidates.estimator import CandidateFilling
-from featboost_spark.stages.candidates.settings import FillingSettings
 from featboost_spark.stages.pca.estimator import PrincipalComponents
 
 _FREQUENT_TERMS = 20_000  # More add nothing to the components.
 # Sizes and word pairs would spend components on style rather than on subjects.
 _COMPONENT_KINDS = ("word", "prefix", "lead")
-_SEARCHED = "_searched"
-# Rough candidates smooth as well as exact ones.
-_SEARCH = FillingSettings(
-    weight="cosine",
-    count=16,
-    search="pruned",
-    postings=60,
-    shortlist=32,
-    exclude_copies=True,
-    combine="add",
-)
+_FEW_LABELS, _FEW_IN_A_CLASS, _NEVER_FEW = 5000, 50, 20_000
+_LEAST_UNLABELLED_SHARE = 0.1
+
+
+def labels_are_few(labelled: int, unlabelled: int, classes: int) -> bool:
+    """Whether the unlabelled rows may add anything. At these limits they add next to nothing."""
+    most = min(max(_FEW_LABELS, _FEW_IN_A_CLASS * classes), _NEVER_FEW)
+    return labelled <= most and unlabelled >= _LEAST_UNLABELLED_SHARE * labelled
 
 
 class CommonTerms:
@@ -55,22 +49,15 @@ class CommonTerms:
 def fit_components(
     sample: Blocks, common: CommonTerms, count: int, seed: int
 ) -> TermComponents | None:
-    """None where the rows are all alike."""
+    """Up to `count` components. None where that is 0, or the rows are all alike."""
+    if not count:
+        return None
     frequent = common.first(_FREQUENT_TERMS, _COMPONENT_KINDS)
     rows = sample.select(TERMS).apply(Link(frequent, (TERMS,), (TERMS,)))
     if not rows.reduce(lambda block: Moments.of(block[TERMS])).variances.any():
         return None
     stage = PrincipalComponents(components=count, passes=3, inputCol=TERMS, seed=seed)
     return TermComponents(frequent, stage.fit_blocks(rows).step)
-
-
-def smoothed(sample: Blocks, common: CommonTerms, seed: int) -> Blocks:
-    """Adds SMOOTHED: each row's components plus its candidates'."""
-    sample = sample.apply(Link(common.first(None), (TERMS,), (_SEARCHED,)))
-    columns = {"inputCol": _SEARCHED, "valuesCol": COMPONENTS, "outputCol": SMOOTHED}
-    model = CandidateFilling(_SEARCH, seed=seed, **columns).fit_blocks(sample)
-    filled = model.apply(sample).drop(_SEARCHED)
-    return filled.add(lambda block: {SMOOTHED: unit_rows(block[SMOOTHED])}, [])
 
 
 def with_guesses(data: Blocks, hashes: np.ndarray, labels: np.ndarray) -> Blocks:

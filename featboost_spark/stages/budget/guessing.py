@@ -8,9 +8,10 @@ from featboost_spark.core.vectors import as_sparse
 from featboost_spark.stages.classifiers.one_against_rest import fit_one_against_rest
 from featboost_spark.stages.classifiers.steps import LinearClassifier
 
-_TRUSTED_SHARE = 0.7
-_COST = 0.25
+_DOUBTED_SHARE = 0.4
+_COST = 0.5
 _MOST_PASSES = 8
+_ROWS_AT_ONCE = 4096
 
 
 def quick_classifier(
@@ -31,13 +32,24 @@ def guess_labels(
 ) -> np.ndarray:
     """A class for the clearer rows of `unknown`, and -1 for the others.
 
-    Each class keeps the same share of its rows, so that easy classes do not crowd out hard ones.
+    Each class loses the same share of its rows, so that easy classes do not crowd out hard ones.
+    But the largest loses no more rows than the next: a wide gap on its side alone would let a rare
+    class spread into it.
     """
+    if not len(labels):
+        return np.full(len(unknown), -1, np.int32)
     classifier = quick_classifier(as_sparse(known), labels, classes, _COST, 1.0, seed)
-    guesses, scores = classifier.apply(unknown)
-    second, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    guesses, margins = np.empty(len(unknown), np.int32), np.empty(len(unknown))
+    for first in range(0, len(unknown), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        guesses[rows], scores = classifier.apply(unknown[rows])
+        second, best = np.partition(scores, -2, axis=1)[:, -2:].T
+        margins[rows] = best - second
     guesses[~unknown.any(axis=1)] = -1
-    order = np.lexsort((second - best, guesses))
-    first, end = (np.searchsorted(guesses[order], guesses[order], s) for s in ("left", "right"))  # type: ignore[call-overload]
-    guesses[order[np.arange(len(order)) - first >= _TRUSTED_SHARE * (end - first)]] = -1
+    counts = np.bincount(guesses[guesses >= 0], minlength=classes)
+    doubted = _DOUBTED_SHARE * np.minimum(counts, np.sort(counts)[-2])
+    order = np.lexsort((margins, guesses))
+    ordered = guesses[order]
+    ranks = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    guesses[order[ranks + 1 <= doubted[ordered]]] = -1
     return guesses

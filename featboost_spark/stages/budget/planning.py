@@ -1,88 +1,179 @@
 """The decisions that validation makes, and the record of their evidence."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from featboost_spark.stages.budget.settings import BudgetSettings
+from featboost_spark.core.block import TRAIN, UNLABELLED
+from featboost_spark.engine.blocks import RowCounts
+from featboost_spark.stages.budget.plans import Dense, Plan
+from featboost_spark.stages.budget.settings import LEAST_WIDTH, BudgetSettings
 from featboost_spark.stages.budget.trial_tasks import Validation
-from featboost_spark.stages.budget.trials import Plan
 from featboost_spark.validation.metrics import Outcome, gain_over
 
-Changes = dict[str, Any]  # Fields of a Plan.
+_MANY_LABELS = 3000  # With fewer, dense columns count for more, and validation is rough.
+_DENSE_WEIGHT = 0.75
+_LEAST_COMPONENT_SHARE = 0.2
+_EVEN_CLASSES = 1.5  # Up to this ratio of sizes, class weights hardly matter.
+_GUESSED_SHARE = 0.6  # About so many of the unlabelled rows get a label.
+_LENGTH_FACTORS = (1, 2 / 3, 3 / 2)  # The default comes first.
+_WIDTH_FACTORS = (1 / 8, 1 / 2, 1, 4, 16)
+# In macro-F1: about the standard error between two widths; what a long text's extra terms must add.
+_NOISE, _CLEAR_GAIN = 0.0025, 0.01
 
-_LENGTHS = (0.7, 0.45, 1.0)  # The default comes first.
-_POWERS = (1.0, 0.5)
-_BUDGET_SHARES = (1 / 16, 1 / 4, 1, 2)
+
+class Offer(NamedTuple):
+    """What a sample has beside its terms' ranking."""
+
+    dense: Sequence[Dense]
+    components: Dense | None
+    guesses: bool
+    several_kinds: bool  # Whether the terms are words and other kinds too.
+
+
+class Choices(NamedTuple):
+    """The options taken, from which a plan follows. None stands for the usual value."""
+
+    dense: bool
+    components: bool
+    guesses: bool
+    length_factor: float = 1
+    class_weight_power: float | None = None
+    words_only: bool = False
+
+
+class Decision(NamedTuple):
+    """Options, as changes to `Choices`. The first stands unless another gains `errors` standard
+    errors."""
+
+    options: dict[str, dict[str, Any]]
+    errors: float = 1
 
 
 class Planner:
-    """Each decision's options are tried one at a time, with the others at their default."""
+    """Tries each decision's options with the others at their default, and then the widths."""
 
-    def __init__(self, settings: BudgetSettings, components: int, guessing: bool) -> None:
-        given = settings.class_weight_power
-        powers = _POWERS if given is None else (given,)
-        self._default = Plan(settings.max_features, components, guessing, _LENGTHS[0], powers[0])
-        unlabelled: dict[str, Changes] = {}
-        if guessing:
-            unlabelled["components and guessed labels"] = {}
-        if components:
-            unlabelled["components"] = {"guesses": False}
-            unlabelled["terms only"] = {"guesses": False, "components": 0}
-        decisions: dict[str, dict[str, Changes]] = {
-            "use of unlabelled rows": unlabelled,
-            "row length": {f"{length:g}": {"length": length} for length in _LENGTHS},
-            "class weight power": {f"{p:g}": {"class_weight_power": p} for p in powers},
-        }
-        self._decisions = {step: options for step, options in decisions.items() if len(options) > 1}
-
-    @property
-    def plans(self) -> list[Plan]:
-        """What the folds must prepare for."""
-        return self._trials() + _resized(self._default)
+    def __init__(self, settings: BudgetSettings, counts: RowCounts, offer: Offer) -> None:
+        labelled, unlabelled = counts.rows[TRAIN], counts.rows[UNLABELLED]
+        class_counts = counts.class_counts[counts.class_counts > 0]
+        self._settings, self._offer = settings, offer
+        self._labelled, self._unlabelled = labelled, unlabelled
+        self._uneven = class_counts.max() > _EVEN_CLASSES * class_counts.min()
+        self._base = min(settings.base_width or settings.max_features, settings.max_features)
+        # The more classes, the fewer rows are on each one's side, and the more each must count.
+        self._length = 0.64 * (max(len(class_counts), 2) / 2) ** 0.15
+        # Components fade out as labels grow many or unlabelled rows few, so no one row matters.
+        unlabelled_share = unlabelled / (unlabelled + labelled)
+        self._component_share = (1 - labelled / _MANY_LABELS) * math.sqrt(unlabelled_share)
+        few = labelled < _MANY_LABELS
+        self._default = Choices(
+            dense=bool(offer.dense) and settings.trust_dense and (few or not settings.long_texts),
+            components=bool(offer.components) and self._component_share >= _LEAST_COMPONENT_SHARE,
+            guesses=offer.guesses,
+        )
+        self._decisions = self._list_decisions(few)
 
     def choose(self, validation: Validation, seed: int) -> tuple[Plan, dict[str, Any]]:
         """The plan, and the evidence as JSON values."""
-        outcomes = validation.outcomes(self._trials())
-        if not outcomes:
-            return self._default, {"validation_rows": 0, "decisions": [], "curve": []}
         chosen, decisions = self._default, []
-        for step, options in self._decisions.items():
-            tried = {name: outcomes[self._default._replace(**o)] for name, o in options.items()}
-            decision = _decide(tried, seed)
-            chosen = chosen._replace(**options[decision["choice"]])
-            decisions.append({"step": step} | decision)
+        if validation.folds:
+            options = [
+                o for decision in self._decisions.values() for o in decision.options.values()
+            ]
+            outcomes = validation.outcomes([self._tried(option) for option in options])
+            for step, decision in self._decisions.items():
+                tried = {name: outcomes[self._tried(o)] for name, o in decision.options.items()}
+                record = _decide(tried, decision.errors, seed)
+                chosen = chosen._replace(**decision.options[record["choice"]])
+                decisions.append({"step": step} | record)
+        if (power := self._settings.class_weight_power) is not None:
+            # Only now, so that pinning the power that was chosen changes no other choice.
+            chosen = chosen._replace(class_weight_power=power)
+            decisions = [record for record in decisions if record["step"] != "class weight power"]
+        plan = self._plan(chosen)
+        if not validation.folds:
+            return plan, {"validation_rows": 0, "decisions": [], "curve": []}
+        plan, evidence = self._choose_width(plan, validation)
+        return plan, evidence | {"decisions": decisions}
 
-        # Plans that the terms cannot fill would repeat a point of the curve.
-        by_width = {validation.width(plan): plan for plan in [*_resized(chosen), chosen]}
-        outcomes |= validation.outcomes([p for p in by_width.values() if p not in outcomes])
-        figures = outcomes[chosen].figures()
+    def _list_decisions(self, few: bool) -> dict[str, Decision]:
+        default, decisions = self._default, {}
+        if default.guesses or default.components:
+            uses: dict[str, dict[str, Any]] = {}
+            if default.guesses:
+                uses["components and " * default.components + "guessed labels"] = {}
+            if default.components:
+                uses["components"] = {"guesses": False}
+            uses["none"] = {"guesses": False, "components": False}
+            decisions["use of unlabelled rows"] = Decision(uses)
+        if self._offer.dense:
+            order = (default.dense, not default.dense)
+            options = {"kept" if kept else "left out": {"dense": kept} for kept in order}
+            decisions["dense columns"] = Decision(options, 0 if default.dense and not few else 1)
+        if not default.guesses:  # Few labels cannot tell these options apart.
+            lengths = {f"{self._length * f:.2f}": {"length_factor": f} for f in _LENGTH_FACTORS}
+            decisions["row length"] = Decision(lengths)
+            if self._offer.several_kinds and not self._settings.long_texts:
+                kinds = {"every kind": {}, "words only": {"words_only": True}}
+                decisions["terms"] = Decision(kinds)
+            if self._uneven and self._settings.class_weight_power is None:
+                powers = {"1": {}, "0.5": {"class_weight_power": 0.5}}
+                decisions["class weight power"] = Decision(powers)
+        return decisions
+
+    def _tried(self, option: dict[str, Any]) -> Plan:
+        return self._plan(self._default._replace(**option))
+
+    def _plan(self, choices: Choices) -> Plan:
+        learned_from = self._labelled + choices.guesses * _GUESSED_SHARE * self._unlabelled
+        weight = _DENSE_WEIGHT * max(_MANY_LABELS / learned_from, 1) ** 0.2
+        dense = [
+            part._replace(weight=part.weight * weight) for part in self._offer.dense
+        ] * choices.dense
+        if self._offer.components and choices.components:
+            dense.insert(0, self._offer.components._replace(weight=self._component_share * weight))
+        power = choices.class_weight_power
+        if power is None:  # The guesses already favour the small classes.
+            power = 0.5 if choices.guesses else 1.0
+        width = self._base if self._settings.long_texts else self._settings.max_features
+        length = self._length * choices.length_factor
+        return Plan(width, tuple(dense), choices.guesses, length, power, choices.words_only)
+
+    def _choose_width(self, plan: Plan, validation: Validation) -> tuple[Plan, dict[str, Any]]:
+        """The narrowest plan that is within noise of the best."""
+        widest = plan._replace(width=self._settings.max_features)
+        limit = validation.width(widest)
+        widths = [int(factor * self._base) for factor in _WIDTH_FACTORS]
+        plans = [
+            plan._replace(width=width)
+            for width in widths
+            if max(LEAST_WIDTH, plan.dense_width + 1) <= width
+            and width < (limit if width <= self._base else limit / 3)
+        ]
+        outcomes = validation.outcomes([*plans, widest])
+        figures = {option: outcome.figures() for option, outcome in outcomes.items()}
+
+        def merit(option: Plan) -> float:
+            costly = self._settings.long_texts and option.width > self._base
+            return figures[option]["macro_f1"] - costly * (_CLEAR_GAIN - _NOISE)
+
+        best = max(map(merit, figures))
+        chosen = next(option for option in figures if merit(option) >= best - _NOISE)
         return chosen, {
-            "validation_accuracy": figures["accuracy"],
-            "validation_macro_f1": figures["macro_f1"],
+            "validation_accuracy": figures[chosen]["accuracy"],
+            "validation_macro_f1": figures[chosen]["macro_f1"],
             "validation_rows": len(outcomes[chosen].labels),
-            "decisions": decisions,
-            "curve": [
-                {"features": width} | outcomes[by_width[width]].figures()
-                for width in sorted(by_width)
-            ],
+            "curve": [{"features": validation.width(p)} | found for p, found in figures.items()],
         }
 
-    def _trials(self) -> list[Plan]:
-        changes = [change for options in self._decisions.values() for change in options.values()]
-        return list(dict.fromkeys(self._default._replace(**change) for change in changes))
 
-
-def _resized(plan: Plan) -> list[Plan]:
-    """The same plan under other budgets, as far as they leave room beside the components."""
-    budgets = (int(share * plan.budget) for share in _BUDGET_SHARES)
-    return [plan._replace(budget=budget) for budget in budgets if budget > plan.components]
-
-
-def _decide(tried: dict[str, Outcome], seed: int) -> dict[str, Any]:
-    """The first option stands unless another beats it by more than a standard error."""
+def _decide(tried: dict[str, Outcome], errors: float, seed: int) -> dict[str, Any]:
+    """The first option stands unless another beats it by more than so many standard errors."""
     default, *others = tried
     gains = {name: gain_over(tried[default], tried[name], seed) for name in others}
-    clear = [name for name, (gain, error) in gains.items() if gain > error]
-    choice, reason = default, "The default: no other option beat it by a standard error."
+    clear = [name for name, (gain, error) in gains.items() if gain > errors * error]
+    choice = default
+    reason = f"The default: no other option beat it{' by a standard error' * bool(errors)}."
     if clear:
         choice = max(clear, key=gains.__getitem__)
         gain, error = gains[choice]

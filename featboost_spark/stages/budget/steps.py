@@ -1,5 +1,6 @@
-"""The steps from a wide term matrix to a few scaled terms and components."""
+"""The steps from a wide term matrix to a few scaled terms and dense columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,10 +12,15 @@ from featboost_spark.core.compiled import compiled
 from featboost_spark.core.keep_columns import KeepColumns
 from featboost_spark.core.step import Step
 from featboost_spark.core.tags import saved_as
-from featboost_spark.core.vectors import Matrix, as_sparse, csr_arrays, mixed_widths, unit_rows
+from featboost_spark.core.vectors import (
+    Matrix,
+    as_dense,
+    as_sparse,
+    csr_arrays,
+    mixed_widths,
+    unit_rows,
+)
 from featboost_spark.stages.pca.steps import Projection
-
-COMPONENT_LENGTH = 0.5  # Of a row's components, beside terms of length 1.
 
 
 @saved_as("scaled-columns")
@@ -40,16 +46,30 @@ class ScaledColumns(Step):
         return np.append(self.scales, 0).astype(np.float32)
 
     def apply(self, matrix: Matrix) -> sparse.csr_matrix:
+        """float32[rows, kept columns]."""
+        return self.beside(matrix, [])
+
+    def beside(
+        self, matrix: Matrix, dense: Sequence[tuple[np.ndarray, float]]
+    ) -> sparse.csr_matrix:
+        """The kept columns, then each dense matrix times its weight and the terms' length."""
         if matrix.shape[1] != self.width:
             raise mixed_widths(self.width, matrix.shape[1])
         rows = matrix if isinstance(matrix, sparse.csr_matrix) else as_sparse(matrix)
-        source = csr_arrays(rows, np.int32)
-        starts, columns, values = map(np.empty_like, source)
-        _cut(*source, self._places, self._scales, self.length, starts, columns, values)
+        count, source = rows.shape[0], csr_arrays(rows, np.int32)
+        parts = [part * np.float32(weight * self.length) for part, weight in dense]
+        if len(parts) != 1:
+            parts = [np.hstack(parts) if parts else np.empty((count, 0))]
+        added = np.ascontiguousarray(parts[0], np.float32)
+        most = len(source[1]) + added.size
+        starts, columns = np.empty(count + 1, np.int32), np.empty(most, np.int32)
+        values = np.empty(most, np.float32)
+        _cut(*source, self._places, self._scales, self.length, added, starts, columns, values)
         kept = values[: starts[-1]], columns[: starts[-1]], starts
-        return sparse.csr_matrix(kept, (rows.shape[0], len(self.columns)))
+        return sparse.csr_matrix(kept, (count, len(self.columns) + added.shape[1]))
 
     def describe(self, features: pa.Table | None) -> pa.Table:
+        """The kept features, with their `scale` and any `importance`."""
         statistics = {"scale": self.scales}
         if self.importance is not None:
             statistics["importance"] = self.importance
@@ -70,42 +90,39 @@ class TermComponents(Step):
         return self.projection.statistics["variance"].to_numpy().astype(np.float32) ** 0.25
 
     def apply(self, matrix: Matrix) -> np.ndarray:
+        """float32[rows, components]."""
         rows = self.frequent.apply(matrix)
         scores = self.projection.apply(rows) * self._emphasis
         return unit_rows(scores * (np.diff(rows.indptr) > 0)[:, None])
 
     def describe(self, features: pa.Table | None) -> pa.Table:
+        """Each component, named by its heaviest terms."""
         return self.projection.describe(self.frequent.describe(features))
 
 
 @saved_as("budgeted-features")
 @dataclass(frozen=True)
 class BudgetedFeatures(Step):
+    """The kept terms, then any components, then the dense inputs. Weights are lengths beside the
+    terms' own."""
+
     terms: ScaledColumns
     components: TermComponents | None = None
+    component_weight: float = 0.5  # Format 1 has no such field, and means this value.
+    dense_weights: Sequence[float] = ()
 
-    def apply(self, matrix: Matrix) -> sparse.csr_matrix:
-        components = self.components.apply(matrix) if self.components else None
-        return joined(self.terms, matrix, components)
+    def apply(self, matrix: Matrix, *dense: Matrix) -> sparse.csr_matrix:
+        """float32[rows, features], from the term matrix and a matrix for each dense weight."""
+        parts = list(zip(map(as_dense, dense), self.dense_weights, strict=True))
+        if self.components:
+            parts.insert(0, (self.components.apply(matrix), self.component_weight))
+        return self.terms.beside(matrix, parts)
 
-    def describe(self, features: pa.Table | None) -> pa.Table:
+    def describe(self, features: pa.Table | None, *dense: pa.Table | None) -> pa.Table:
+        """The features in order. Dense inputs that are the user's own are left out."""
         parts = [step.describe(features) for step in (self.terms, self.components) if step]
-        return pa.concat_tables(parts, promote_options="default")
-
-
-def joined(
-    terms: ScaledColumns, matrix: Matrix, components: np.ndarray | None
-) -> sparse.csr_matrix:
-    """The kept terms, then the components at their share of the length."""
-    kept = terms.apply(matrix)
-    if components is None:
-        return kept
-    count, width = components.shape
-    values = (components * (COMPONENT_LENGTH * terms.length)).astype(np.float32).ravel()
-    layout = np.tile(np.arange(width, dtype=np.int32), count), width * np.arange(count + 1)
-    shortened = sparse.csr_matrix((values, *layout), components.shape)
-    shortened.eliminate_zeros()
-    return sparse.hstack([kept, shortened], format="csr")
+        described = [table for table in dense if table is not None]
+        return pa.concat_tables(parts + described, promote_options="default")
 
 
 @compiled
@@ -116,6 +133,7 @@ def _cut(
     places: np.ndarray,
     scales: np.ndarray,
     length: float,
+    added: np.ndarray,
     new_starts: np.ndarray,
     new_columns: np.ndarray,
     new_values: np.ndarray,
@@ -133,4 +151,7 @@ def _cut(
         factor = length / np.sqrt(total)
         for at in range(first, used):
             new_values[at] *= factor
+        for column in range(added.shape[1]):
+            new_columns[used], new_values[used] = len(scales) - 1 + column, added[row, column]
+            used += np.uint64(added[row, column] != 0)
         new_starts[row + 1] = used

@@ -23,8 +23,16 @@ class TermRanking(NamedTuple):
     width: int
     scales: np.ndarray
     importance: np.ndarray
+    purity_scales: np.ndarray  # The part of `scales` that no SVM had a say in.
+
+    def among(self, wanted: np.ndarray) -> "TermRanking":
+        """Only the columns under this mask, bool[width], and scaled by their purity alone."""
+        kept = wanted[self.columns]
+        scales = self.purity_scales[kept]
+        return TermRanking(self.columns[kept], self.width, scales, self.importance[kept], scales)
 
     def best(self, count: int, length: float) -> ScaledColumns:
+        """The step that keeps the first `count` columns, in rows of this length."""
         columns, scales = self.columns[:count], self.scales[:count]
         return ScaledColumns(columns, self.width, scales, length, self.importance[:count])
 
@@ -50,8 +58,9 @@ def rank_terms(rows: sparse.csr_matrix, labels: np.ndarray, most: int, seed: int
     norm = np.sqrt(np.bincount(scaled.indices, scaled.data**2, width))
     importance = weight * norm**0.25
     best = np.argsort(-importance, kind="stable")[: min(most, np.count_nonzero(importance))]
-    scales = scales[best] * (weight[best] / norm[best]) ** 0.25
-    return TermRanking(best, width, scales, importance[best])
+    weighted = scales[best] * (weight[best] / norm[best]) ** 0.25
+    values = (array.astype(np.float32) for array in (weighted, importance[best], scales[best]))
+    return TermRanking(best.astype(np.int32), width, *values)
 
 
 def purity(rows: sparse.csr_matrix, labels: np.ndarray, classes: int) -> np.ndarray:

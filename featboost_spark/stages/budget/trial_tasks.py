@@ -1,56 +1,89 @@
-"""Trials of plans as Spark tasks, each of which reads the whole of a bounded sample."""
+"""Validation as rounds of Spark tasks, each of which reads the whole of a bounded sample."""
 
 from collections.abc import Sequence
 
+import numpy as np
+from scipy import sparse
+
+from featboost_spark.core.block import HASH, LABEL, TRAIN, Block, stack_blocks
+from featboost_spark.core.model import SCORES
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.stages.budget import trials
-from featboost_spark.stages.budget.trials import ALL_ROWS, FOLDS, FoldFit, Plan
+from featboost_spark.stages.budget.plans import Dense, Plan
+from featboost_spark.stages.budget.steps import ScaledColumns
+from featboost_spark.stages.budget.trials import ALL_ROWS, FOLDS, FoldFit, Trial
 from featboost_spark.validation.metrics import Outcome
 
-_ENOUGH_VALIDATION_ROWS = 4000
+_ENOUGH_VALIDATION_ROWS = 3000
+_QUERIES_A_JOB = 4096
 
 
 class Validation:
-    """Fits each fold once, in one round. Each call of `outcomes` is one more."""
+    """Call `guess` if labels are to be guessed, then `learn`, then `outcomes` as often as needed.
 
-    def __init__(
-        self,
-        sample: Blocks,
-        labelled: int,
-        plans: Sequence[Plan],
-        cost: float,
-        seed: int,
-    ) -> None:
-        self._classes = len(sample.target)
+    The last two take one round of tasks each.
+    """
+
+    def __init__(self, sample: Blocks, is_word: np.ndarray | None, cost: float, seed: int) -> None:
+        """`is_word`, bool[terms], is needed for plans with `words_only`."""
+        self._is_word = is_word
+        self._rows, self._count, self._classes = sample.whole(), sample.count(), len(sample.target)
         self._cost, self._seed = cost, seed
-        self._rows = sample.whole()
-        folds = range(min(FOLDS.count, -(-_ENOUGH_VALIDATION_ROWS * FOLDS.count // labelled)))
-        keys = [
-            (f, g) for g in sorted({plan.guesses for plan in plans}) for f in (ALL_ROWS, *folds)
+        enough = -(-_ENOUGH_VALIDATION_ROWS * FOLDS.count // sample.counts.rows[TRAIN])
+        self.folds = list(range(min(FOLDS.count, enough)))
+        self._fits: dict[tuple[int, bool], FoldFit] = {}  # By fold, and whether it guessed labels.
+        self._guessed: dict[int, np.ndarray] = {}
+        self._trials: dict[Plan, list[Trial]] = {}
+
+    def guess(self, words: ScaledColumns, meaning: Sequence[Dense]) -> None:
+        """Guess each fold's labels, from the components and these columns of similar rows."""
+        ranges = [
+            (words, meaning, first, min(first + _QUERIES_A_JOB, self._count))
+            for first in range(0, self._count, _QUERIES_A_JOB)
         ]
-        most = max(plan.budget for plan in plans)
-        learned = self._rows.run(trials.learn, [(*key, self._classes, most, seed) for key in keys])
-        self.fits: dict[tuple[int, bool], FoldFit] = {
-            key: fit for key, fit in zip(keys, learned, strict=True) if fit
-        }
-        self.folds = [fold for fold in folds if (fold, plans[0].guesses) in self.fits]
+        similarities = sparse.vstack(self._rows.run(trials.find_neighbours, ranges), "csr")
+        folds = [ALL_ROWS, *self.folds]
+        job = similarities, meaning, folds, self._classes, self._seed
+        [guessed] = self._rows.run(trials.guess_in_folds, [job])
+        self._guessed = dict(zip(folds, guessed, strict=True))
+
+    def learn(self, most: int) -> None:
+        """Rank up to `most` terms in each fold, and on all rows."""
+        guessing = (True, False) if self._guessed else (False,)
+        keys = [(fold, guess) for guess in guessing for fold in (ALL_ROWS, *self.folds)]
+        jobs = [(f, self._guessed[f] if guess else None, most, self._seed) for f, guess in keys]
+        learned = self._rows.run(trials.learn, jobs)
+        self._fits = {key: fit for key, fit in zip(keys, learned, strict=True) if fit}
+        self.folds = [fold for fold in self.folds if (fold, False) in self._fits]
+
+    def fit(self, fold: int, plan: Plan) -> FoldFit:
+        """What the fold, or ALL_ROWS, learned for this plan."""
+        fit = self._fits[fold, plan.guesses]
+        if plan.words_only and self._is_word is not None:
+            return fit._replace(ranking=fit.ranking.among(self._is_word))
+        return fit
 
     def width(self, plan: Plan) -> int:
-        """The plan's columns, which are under its budget where too few terms are of use."""
-        terms = plan.terms(self.fits[ALL_ROWS, plan.guesses].ranking)
-        return len(terms.columns) + plan.components
+        """The plan's columns, which are under its width where too few terms are of use."""
+        ranked = len(self.fit(ALL_ROWS, plan).ranking.columns)
+        return min(plan.width, ranked + plan.dense_width)
 
     def outcomes(self, plans: Sequence[Plan]) -> dict[Plan, Outcome]:
-        """Empty where no row could be held out."""
+        """Each plan's predictions for the held-out rows of all folds. There must be a fold."""
+        new = [plan for plan in dict.fromkeys(plans) if plan not in self._trials]
         jobs = [
-            (fold, self.fits[fold, plan.guesses], plan, self._classes, self._cost, self._seed)
-            for plan in plans
+            (fold, self.fit(fold, plan), plan, self._classes, self._cost, self._seed)
+            for plan in new
             for fold in self.folds
         ]
-        done, folds = self._rows.run(trials.try_plan, jobs), len(self.folds)
-        if not done:
-            return {}
-        return {
-            plan: Outcome.of_folds(done[at * folds : (at + 1) * folds])
-            for at, plan in enumerate(plans)
-        }
+        done = iter(self._rows.run(trials.try_plan, jobs))
+        self._trials |= {plan: [next(done) for _ in self.folds] for plan in new}
+        return {p: Outcome.of_folds([trial.outcome for trial in self._trials[p]]) for p in plans}
+
+    def scored_rows(self, plan: Plan) -> Block | None:
+        """The held-out rows' HASH, LABEL and SCORES, if the plan was tried and sent its scores."""
+        scores = [trial.scores for trial in self._trials.get(plan, []) if trial.scores is not None]
+        if not scores or len(scores) < len(self.folds):
+            return None
+        held = stack_blocks([self.fit(fold, plan).held for fold in self.folds])
+        return held.select(HASH, LABEL).with_columns({SCORES: np.vstack(scores)})

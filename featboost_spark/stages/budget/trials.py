@@ -1,40 +1,44 @@
-"""Plans for a feature set, and their trial on validation folds of a sample."""
+"""What one task does with a whole sample: learn from a fold's labels, or try a plan on it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from featboost_spark.core.block import HASH, LABEL, Block
+from featboost_spark.core.block import HASH, LABEL, UNIT, Block
+from featboost_spark.core.vectors import unit_rows
 from featboost_spark.stages.budget.guessing import guess_labels, quick_classifier
-from featboost_spark.stages.budget.steps import ScaledColumns, joined
+from featboost_spark.stages.budget.neighbours import nearest_rows, smooth
+from featboost_spark.stages.budget.plans import COMPONENTS, TERMS, Dense, Plan
+from featboost_spark.stages.budget.steps import ScaledColumns
 from featboost_spark.stages.budget.term_ranking import TermRanking, rank_terms
 from featboost_spark.validation.folds import Folds
 from featboost_spark.validation.metrics import Outcome
 
-# A sample's columns, beside LABEL (-1 for none), HASH and UNIT. The last two come with few labels.
-TERMS, COMPONENTS, SMOOTHED = "_terms", "_components", "_smoothed"
-
 FOLDS = Folds(5)
 ALL_ROWS = -1  # The fold that holds nothing out.
 
-
-class Plan(NamedTuple):
-    budget: int
-    components: int
-    guesses: bool
-    length: float
-    class_weight_power: float
-
-    def terms(self, ranking: TermRanking) -> ScaledColumns:
-        return ranking.best(self.budget - self.components, self.length)
+_SEARCHED_COLUMNS = 128  # The leading ones of a dense column.
+_MEANING_IN_SEARCH = 0.6  # Their length, beside words of length 1.
+_MOST_HOLDERS = 500  # A word in more rows would take most of the search's time, and say little.
+_MOST_SCORES = 5_000_000  # A trial with more returns none.
 
 
 class FoldFit(NamedTuple):
-    """What one fold learns from its labels."""
+    """What one fold learns from its labels, and what it validates on."""
 
     labels: np.ndarray  # Of every row: given, guessed, or -1 where held out or unknown.
     ranking: TermRanking
     guesses: tuple[np.ndarray, np.ndarray]  # The guessed rows' hashes and labels.
+    held: Block  # The held-out rows' HASH, UNIT and LABEL.
+
+
+class Trial(NamedTuple):
+    """How a plan did on held-out rows."""
+
+    outcome: Outcome
+    scores: np.ndarray | None  # float32[rows, classes], unless they are too many to send.
 
 
 def held_out(sample: Block, fold: int) -> np.ndarray:
@@ -42,34 +46,66 @@ def held_out(sample: Block, fold: int) -> np.ndarray:
     return FOLDS.held_out(sample, sample[LABEL] >= 0, fold)
 
 
+def find_neighbours(
+    sample: Block, words: ScaledColumns, meaning: Sequence[Dense], first: int, end: int
+) -> sparse.csr_matrix:
+    """[end - first, rows]: these rows' similarities to their nearest others. It sees no labels."""
+    rows = words.apply(sample[TERMS])
+    rows.data[np.bincount(rows.indices)[rows.indices] > _MOST_HOLDERS] = 0
+    rows.eliminate_zeros()
+    leading = sample[meaning[0].name][:, :_SEARCHED_COLUMNS] if meaning else np.zeros((0, 0))
+    dense = _MEANING_IN_SEARCH * unit_rows(leading) if meaning else np.zeros((len(sample), 0))
+    return nearest_rows(rows, dense, sample[HASH], first, end)
+
+
+def guess_in_folds(
+    sample: Block,
+    similarities: sparse.csr_matrix,
+    meaning: Sequence[Dense],
+    folds: Sequence[int],
+    classes: int,
+    seed: int,
+) -> list[np.ndarray]:
+    """For each fold, a label or -1 for every unlabelled row, guessed without the fold's labels."""
+    parts = [sample[COMPONENTS]]
+    if meaning:
+        parts.append(unit_rows(np.hstack([part.weight * sample[part.name] for part in meaning])))
+    rows = unit_rows(smooth(unit_rows(np.hstack(parts, dtype=np.float32)), similarities))
+    labels, unknown = sample[LABEL], rows[sample[LABEL] < 0]
+    known = [(labels >= 0) & ~held_out(sample, fold) for fold in folds]
+    return [guess_labels(rows[mask], labels[mask], unknown, classes, seed) for mask in known]
+
+
 def learn(
-    sample: Block, fold: int, guessing: bool, classes: int, most: int, seed: int
+    sample: Block, fold: int, guessed: np.ndarray | None, most: int, seed: int
 ) -> FoldFit | None:
-    """Rank the terms without the fold's labels.
+    """Rank the terms without the fold's labels, and with these guesses for the unlabelled rows.
 
     Returns None if the fold leaves no rows to train on, or none to validate on.
     """
-    held = held_out(sample, fold)
+    held, unknown = held_out(sample, fold), sample[LABEL] < 0
     labels = np.where(held, -1, sample[LABEL])
-    known, unknown = labels >= 0, sample[LABEL] < 0
-    if not known.any() or (fold != ALL_ROWS and not held.any()):
+    if not (labels >= 0).any() or (fold != ALL_ROWS and not held.any()):
         return None
-    if guessing:
-        rows = sample[SMOOTHED]
-        labels[unknown] = guess_labels(rows[known], labels[known], rows[unknown], classes, seed)
+    if guessed is not None:
+        labels[unknown] = guessed
     trained = labels >= 0
     terms = sample[TERMS] if trained.all() else sample[TERMS][trained]
     guesses = sample[HASH][trained & unknown], labels[trained & unknown]
-    return FoldFit(labels, rank_terms(terms, labels[trained], most, seed), guesses)
+    ranking = rank_terms(terms, labels[trained], most, seed)
+    return FoldFit(labels, ranking, guesses, sample.select(HASH, UNIT, LABEL).take(held))
 
 
 def try_plan(
     sample: Block, fold: int, fit: FoldFit, plan: Plan, classes: int, cost: float, seed: int
-) -> Outcome:
-    components = sample[COMPONENTS] if plan.components else None
-    features = joined(plan.terms(fit.ranking), sample[TERMS], components)
+) -> Trial:
+    """Train on the fold's features under this plan, and predict its held-out rows."""
+    dense = [(sample[part.name], part.weight) for part in plan.dense]
+    features = plan.terms(fit.ranking).beside(sample[TERMS], dense)
     trained, held = fit.labels >= 0, held_out(sample, fold)
     classifier = quick_classifier(
         features[trained], fit.labels[trained], classes, cost, plan.class_weight_power, seed
     )
-    return Outcome(sample[LABEL][held], classifier.apply(features[held])[0])
+    predictions, scores = classifier.apply(features[held])
+    sent = scores.astype(np.float32) if scores.size <= _MOST_SCORES else None
+    return Trial(Outcome(sample[LABEL][held], predictions), sent)
