@@ -15,6 +15,7 @@ from featboost_spark.io import nested, streams, values
 from featboost_spark.io.columns import Columns, Selection, listed
 from featboost_spark.io.encodings import is_unicode
 from featboost_spark.io.formats.layout import Layout, Span
+from featboost_spark.io.formats.plain import TextLines
 from featboost_spark.io.listing import Listing, empty_input
 from featboost_spark.io.records import Records, document_schema, to_documents
 
@@ -38,6 +39,8 @@ class TableFile:
     @staticmethod
     def of(name: str, layout: Layout, columns: Columns) -> "TableFile":
         """The file with this relative path. A column that it lacks is refused."""
+        if isinstance(layout, TextLines):  # A run's `--label 1` must not mean the line itself.
+            columns = replace(columns, label=None, id=None)
         partition = {key: value for key, value in _partition(name) if key not in layout.names}
         selection = columns.resolve([*layout.names, *partition], name)
         if layout.has_answers and "accept" in layout.names:  # The options that were chosen.

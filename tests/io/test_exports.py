@@ -239,3 +239,13 @@ def test_featboosts_own_output_reads_back_exactly(tmp_path, read_here, name):
 
 def test_apostrophes_in_other_files_stay(parse):
     assert pairs(parse("id,text,label\n1,'@ann hi','-ve\n")[0]) == [("'@ann hi'", "'-ve")]
+
+
+def test_a_numbered_label_is_never_the_line_itself(parse):
+    options = {"text": ("2",), "label": "1"}
+    assert pairs(parse("one\n", "a.txt", optional=("label",), **options)[0]) == [("one", None)]
+    rows, _ = parse("a, first text\nb, second text\n", "a.txt", **options)
+    assert [(text.strip(), label) for text, label in pairs(rows)] == [
+        ("first text", "a"),
+        ("second text", "b"),
+    ]

@@ -82,7 +82,8 @@ class JsonLines(LineLayout, _Json):
     def parse(self, lines: Iterable[str]) -> Iterator[Parsed]:
         # The line stays unparsed until its cells are wanted, so that counting is quick.
         for line in lines:
-            yield line, 1, None if _SPACE.fullmatch(line) else [line]
+            is_blank = line[0] != "{" and _SPACE.fullmatch(line)
+            yield line, 1, None if is_blank else [line]
 
     def cells(self, record: list[str], names: Sequence[str]) -> list[Any] | str:
         return self.survey.cells(_object(record[0].rstrip(", \r\n")), names)
