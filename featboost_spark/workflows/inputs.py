@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from featboost_spark.core.progress import Progress
 from featboost_spark.engine.cluster import Cluster
@@ -13,6 +15,8 @@ from featboost_spark.io.results.feature_set import RUN_COLUMNS, check_kept_names
 from featboost_spark.recipes.entity_cf.settings import EntityCfRecipe
 from featboost_spark.version import __version__
 from featboost_spark.workflows.request import Request
+
+_NO_EFFECT: dict[str, Any] = {"out": "", "master": None, "conf": (), "overwrite": False}
 
 
 def open_corpora(
@@ -53,7 +57,9 @@ def open_output(
         [corpus.fingerprint for corpus in resumable],
         weights and locate(weights, cluster.context).files(),
         (request.recipe.model_dump_json(), request.recipe.model_dump_json(exclude_unset=True)),
-        (request.columns, request.encoding, request.seed, __version__),
+        # Every other option counts, except those that cannot change the result.
+        replace(request, recipe=None, input="", test=None, **_NO_EFFECT),
+        __version__,
     )
     return OutputDirectory(
         locate(request.out, cluster.context),
