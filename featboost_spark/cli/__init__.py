@@ -9,6 +9,8 @@ import typer
 from typer import Option
 
 from featboost_spark.cli import (
+    audit,
+    evaluate,
     experiment,
     explain,
     jobs,
@@ -16,6 +18,7 @@ from featboost_spark.cli import (
     predict,
     run,
     settings,
+    suggest,
     train_chunker,
     train_vectors,
     transform,
@@ -28,6 +31,9 @@ _COMMANDS = (
     run,
     transform,
     predict,
+    evaluate,
+    audit,
+    suggest,
     phrases,
     experiment,
     explain,

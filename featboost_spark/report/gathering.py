@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from featboost_spark.core.block import ID, KEY, LABEL, LABEL_TEXT, Block
-from featboost_spark.core.model import CANDIDATES, FEATURES, PREDICTION, Model
+from featboost_spark.core.model import CANDIDATES, FEATURES, PREDICTION, PROBABILITIES, Model
 from featboost_spark.core.vectors import dense_row
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.io.location import Location
@@ -22,7 +22,6 @@ from featboost_spark.report.rows import (
     ERRORS,
     EXAMPLES,
     MAPPED,
-    PROBABILITIES,
     Fetched,
     fetch_texts,
     maps_test_rows_only,

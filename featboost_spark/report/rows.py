@@ -22,15 +22,20 @@ from featboost_spark.core.block import (
     stack_blocks,
 )
 from featboost_spark.core.hashing import draw
-from featboost_spark.core.model import CANDIDATES, FEATURES, PREDICTION, SCORES, Model
+from featboost_spark.core.model import (
+    CANDIDATES,
+    FEATURES,
+    PREDICTION,
+    PROBABILITIES,
+    SCORES,
+    Model,
+)
 from featboost_spark.core.step import needed_links
 from featboost_spark.core.vectors import as_sparse
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.report.evidence import EXCERPT
 from featboost_spark.text.pages import as_pages
 from featboost_spark.validation.ranking import RANK, lowest_rows
-
-PROBABILITIES = "probability"
 
 MAPPED, EXAMPLES, ERRORS, UNFAMILIAR = "mapped", "examples", "errors", "unfamiliar"
 SHOWN = (ID, KEY, LABEL_TEXT, FEATURES, PREDICTION, PROBABILITIES, CANDIDATES)

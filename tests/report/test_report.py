@@ -291,7 +291,7 @@ def test_examples_show_their_own_candidates_and_filled_features(hostile):
 def test_a_recipe_has_its_sections_and_its_classes_terms(recipe, sections, tmp_path):
     metrics = run_on(save(ROWS, tmp_path / "in"), tmp_path / "run", recipe, {"baseline": False})
     page = page_of(tmp_path / "run")
-    shown = ["classes", "errors", "terms", "map", "examples", "input"]
+    shown = ["automation", "classes", "errors", "terms", "map", "examples", "input"]
     assert [section.id for section in page.css("main > section")] == shown
     assert {section.id for section in page.css("#tuning:not([open]) section")} == {
         "time",
