@@ -46,7 +46,7 @@ def test_audit_puts_wrong_labels_first_despite_their_copies_and_takes_correction
     sheet.assign(label=sheet.id.map(TRUTH).fillna("transport")).to_csv(tmp_path / "fixed.csv")
     again = sheet_of(audit, source, tmp_path / "again.csv", tmp_path / "fixed.csv")
     assert (again.label == again.id.map(TRUTH).fillna("transport")).all()
-    assert (again.probability > 0.9).sum() < (sheet.probability > 0.9).sum() / 2
+    assert again.probability[again.text.str.startswith(long)].max() < 0.5
 
 
 def test_suggest_starts_without_labels_and_goes_on_from_its_own_sheets(tmp_path):
