@@ -16,6 +16,7 @@ from featboost_spark.cli.options import (
     Set,
     Text,
 )
+from featboost_spark.cli.run import Encoder
 from featboost_spark.cli.running import request_from, show, started
 from featboost_spark.cli.summaries import summary_with
 
@@ -24,7 +25,7 @@ def audit(
     source: Input, out: OutPath, text: Text = None, label: Label = None, id: Id = None,
     assignments: Set = None, keep: Keep = None, group: Group = None, encoding: Encoding = None,
     seed: Seed = 0, master: Master = None, conf: Conf = None, overwrite: Overwrite = False,
-    unlabelled: Unlabelled = None, relabel: Relabel = None,
+    unlabelled: Unlabelled = None, relabel: Relabel = None, encoder: Encoder = None,
 ) -> None:  # fmt: skip
     """List the labelled rows, with the likeliest wrong label first.
 

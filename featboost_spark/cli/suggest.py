@@ -19,6 +19,7 @@ from featboost_spark.cli.options import (
     Set,
     Text,
 )
+from featboost_spark.cli.run import Encoder
 from featboost_spark.cli.running import request_from, show, started
 from featboost_spark.cli.summaries import summary_with
 
@@ -29,7 +30,7 @@ def suggest(
     source: Input, count: Count, out: OutPath, text: Text = None, label: Label = None,
     id: Id = None, assignments: Set = None, keep: Keep = None, encoding: Encoding = None,
     seed: Seed = 0, master: Master = None, conf: Conf = None, overwrite: Overwrite = False,
-    unlabelled: Unlabelled = None, relabel: Relabel = None,
+    unlabelled: Unlabelled = None, relabel: Relabel = None, encoder: Encoder = None,
 ) -> None:  # fmt: skip
     """Pick the rows to label next. The input may have no labels at all.
 

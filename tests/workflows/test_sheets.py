@@ -40,8 +40,8 @@ def test_audit_puts_wrong_labels_first_despite_their_copies_and_takes_correction
     first = sheet.head(len(spoiled) + len(copies) + 6)
     assert first.text.str.startswith(long).sum() == len(copies)
     found = first[first.id.isin(spoiled)]
-    assert len(found) >= 0.5 * len(spoiled)
-    assert (found.suggestion == found.id.map(TRUTH)).mean() >= 0.6
+    assert len(found) >= 0.75 * len(spoiled)
+    assert (found.suggestion == found.id.map(TRUTH)).mean() >= 0.75
 
     sheet.assign(label=sheet.id.map(TRUTH).fillna("transport")).to_csv(tmp_path / "fixed.csv")
     again = sheet_of(audit, source, tmp_path / "again.csv", tmp_path / "fixed.csv")
