@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-cluster lint dist
+.PHONY: install demo test test-cluster test-lowest lint dist
 
 install: .venv/installed
 
@@ -17,8 +17,21 @@ demo: install
 test: install
 	$(BIN)/pytest
 
-test-cluster: install
-	$(BIN)/pytest -m cluster
+# The lowest versions that pyproject.toml allows. Its Spark 3.5 also plays a site's own Spark.
+.venv-lowest/installed: pyproject.toml .ci/lowest.py
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(PYTHON) .ci/lowest.py > .venv-lowest/lowest.txt
+	.venv-lowest/bin/pip install --quiet -r .venv-lowest/lowest.txt --editable . pytest
+	touch $@
+
+test-cluster: install .venv-lowest/installed
+	$(BIN)/pytest -m cluster --durations=5
+	$(BIN)/pytest -m connect
+
+# Two versions of numba would overwrite each other's cache.
+test-lowest: .venv-lowest/installed
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest \
+		tests/test_smoke.py tests/test_streaming.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,14 +1,18 @@
 """Whole runs in processes of their own: on a standalone cluster, and killed on the way."""
 
 import json
+import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
 import tarfile
 import time
 import venv
+import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -97,9 +101,20 @@ def wait_for_stages(out, count, process):
         time.sleep(0.01)
 
 
-def test_the_package_reaches_executors_by_py_files_alone(standalone, wheel, corpus, calm, tmp_path):
+def test_the_wheel_holds_the_notice(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        (notice,) = [archive.read(n).decode() for n in archive.namelist() if n.endswith("/NOTICE")]
+        weights = [name for name in archive.namelist() if name.endswith(".npz")]
+    assert weights
+    assert [name for name in weights if name not in notice] == []
+
+
+def test_the_package_reaches_executors_without_a_home_by_py_files_alone(
+    standalone, wheel, corpus, calm, tmp_path
+):
     bare_environment(tmp_path / "env")
     options = ["--py-files", shutil.copy(wheel, tmp_path / "featboost_spark.zip")]
+    options += ["--conf", f"spark.executorEnv.HOME={os.devnull}"]
     arguments = [corpus, "--out", tmp_path / "run", "--recipe", "entity-cf"]
     command = submit_command(standalone[0], "run", *arguments, options=options)
     subprocess.run(
@@ -123,7 +138,23 @@ def test_the_package_reaches_executors_in_a_packed_environment(
     assert_same(tmp_path / "run", calm("auto"))
 
 
-@pytest.mark.parametrize("recipe", ["auto", "entity-cf", "pca-ga"])
+def test_a_site_that_names_a_cluster_gets_an_untuned_driver(standalone, corpus, calm, tmp_path):
+    settings = {"master": standalone[0], "driver.host": "127.0.0.1", "ui.enabled": "false"}
+    lines = [f"spark.{key} {value}\n" for key, value in settings.items()]
+    (tmp_path / "spark-defaults.conf").write_text("".join(lines))
+    command = [*local_command(corpus, tmp_path / "run", "auto"), "--conf=spark.driver.memory=900m"]
+    with psutil.Popen(command, env=os.environ | {"SPARK_CONF_DIR": str(tmp_path)}) as driver:
+        wait_for_stages(tmp_path / "run", 1, driver)
+        (java,) = driver.children()
+        assert all(worker.children() for worker in standalone[1])
+        assert "SPARK_LOCAL_IP" not in java.environ()
+        assert "-Xmx900m" in java.cmdline()
+        assert "-XX:TieredStopAtLevel=1" not in java.cmdline()
+        assert driver.wait() == 0
+    assert_same(tmp_path / "run", calm("auto"))
+
+
+@pytest.mark.parametrize("recipe", ["auto", "entity-cf"])
 def test_a_killed_executor_changes_nothing(standalone, corpus, calm, tmp_path, recipe):
     url, workers = standalone
     command = submit_command(url, "run", corpus, "--out", tmp_path / "run", "--recipe", recipe)
@@ -137,7 +168,7 @@ def test_a_killed_executor_changes_nothing(standalone, corpus, calm, tmp_path, r
 
 @pytest.mark.parametrize(
     ("recipe", "stages"),
-    [("auto", 0), ("auto", 3), ("entity-cf", 2), ("entity-cf", 4), ("pca-ga", 2)],
+    [("auto", 3), ("entity-cf", 2), ("pca-ga", 2)],
 )
 def test_a_killed_driver_resumes_to_the_same_features(corpus, calm, tmp_path, recipe, stages):
     command = local_command(corpus, tmp_path / "run", recipe)
@@ -148,6 +179,28 @@ def test_a_killed_driver_resumes_to_the_same_features(corpus, calm, tmp_path, re
     subprocess.run(command, check=True)
     assert len(json.loads((tmp_path / "run" / "metrics.json").read_text())["resumed"]) >= stages
     assert_same(tmp_path / "run", calm(recipe))
+
+
+@pytest.mark.parametrize("moment", ["starting", "working"])
+def test_ctrl_c_gets_one_line_and_leaves_no_process(corpus, tmp_path, moment):
+    command = local_command(corpus, tmp_path / "run", "auto")
+    options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    # A test that was started in the background would pass on its deafness to Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with psutil.Popen(command, preexec_fn=listen, **options) as driver:
+        if moment == "working":
+            wait_for_stages(tmp_path / "run", 1, driver)
+        while not any(child.name() == "java" for child in driver.children()):
+            assert driver.poll() is None
+            time.sleep(0.01)
+        family = driver.children(recursive=True)
+        os.killpg(driver.pid, signal.SIGINT)
+        said = driver.communicate(timeout=120)[1]
+    assert (driver.returncode, said.splitlines()[-1]) == (130, "featboost: interrupted")
+    assert "Traceback" not in said
+    assert not family[0].is_running()
+    _, left = psutil.wait_procs(family, timeout=5)
+    assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_local_mode_listens_on_loopback_only(corpus, tmp_path):

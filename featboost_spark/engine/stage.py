@@ -16,7 +16,7 @@ from pyspark.ml.util import (
     MLReadable,
     MLWritable,
 )
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import DataType
 
 from featboost_spark.core.format import MANIFEST, load_value, save_value
@@ -127,6 +127,7 @@ class StageModel(Applying, Model, MLReadable, MLWritable):
         """The writer behind `save`."""
         if connect.connect_session():
             connect.refuse("Saving a model")
+        SparkSession.builder.getOrCreate()  # The writer needs one, and `from_run` does not.
         return _ModelWriter(self)
 
     @classmethod

@@ -45,6 +45,8 @@ def conflict(java: int, spark: str | None = None) -> str | None:
     working, supported = _JAVAS[max(first for first in _JAVAS if first <= version)]
     if java not in working:
         return f"Spark {spark} needs Java {supported}, and this is Java {java}. {INSTALL_JAVA}"
+    if version < (4, 1) and sys.version_info >= (3, 14):  # SPARK-54269
+        return f"Spark {spark} cannot run Python 3.14 or later. Use an older Python, or Spark 4.1."
     if version < (4, 0) and find_spec("distutils") is None:  # SPARK-45390
         return f"Spark {spark} needs setuptools from Python 3.12 on. Install it, on executors too."
     return None
