@@ -27,7 +27,10 @@ def request_from(given: dict[str, Any], recipe: Any = None) -> Request:
     columns = Columns(
         tuple(given["text"] or (() if "directory" in given else ("text",))),
         keep=tuple(dict.fromkeys(given.get("keep") or ())),
-        **{part: given.get(part) for part in ("label", "id", "split", "group")},
+        label=given.get("label"),
+        id=given.get("id"),
+        split=given.get("split"),
+        group=given.get("group"),
     )
     plain = {key: given[key] for key in ("test", "encoding", "seed", "master") if key in given}
     return Request(
