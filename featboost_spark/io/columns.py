@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
-from typing import Any
 
 from featboost_spark.errors import FeatBoostError
 
@@ -26,9 +25,9 @@ class Columns:
     split: str | None = None
     group: str | None = None
     keep: tuple[str, ...] = ()
-    side: tuple[str, ...] | Any = ()
+    side: tuple[str, ...] = ()
     """Columns that are learned from beside the text."""
-    optional: tuple[str, ...] | None = None
+    optional: tuple[str, ...] = ()
     """Those of "label" and "id" whose named column an input may lack."""
 
     @property
@@ -80,7 +79,7 @@ class Columns:
             return match
 
         def optional(name: str | None, part: str) -> str | None:
-            if name and part not in (self.optional or ()):
+            if name and part not in self.optional:
                 return required(name, part)
             return (name and find(name)) or find(part)
 

@@ -12,10 +12,10 @@ from featboost_spark.engine.reading.corpus import Corpus, read_corpus
 from featboost_spark.io.location import Location
 from featboost_spark.io.results.directory import OutputDirectory
 from featboost_spark.io.results.feature_set import RUN_COLUMNS, check_kept_names
-from featboost_spark.recipes.entity_cf.settings import EntityCfRecipe
 from featboost_spark.version import __version__
 from featboost_spark.workflows.request import Request
 
+_WEIGHT_FILES = (("phrases", "weights"), ("meaning", "vectors"))  # Settings that name a file.
 _NO_EFFECT: dict[str, Any] = {"out": "", "master": None, "conf": (), "overwrite": False}
 
 
@@ -52,10 +52,11 @@ def open_output(
     cluster: Cluster, request: Request, resumable: Sequence[Corpus] = (), also_read: str = ""
 ) -> OutputDirectory:
     """Given the corpora, an interrupted run on just these and this request is resumed."""
-    weights = isinstance(request.recipe, EntityCfRecipe) and request.recipe.phrases.weights
+    settings = request.recipe.model_dump()
+    weights = filter(None, (settings.get(section, {}).get(key) for section, key in _WEIGHT_FILES))
     identity = (
         [corpus.fingerprint for corpus in resumable],
-        weights and locate(weights, cluster.context).files(),
+        [locate(path, cluster.context).files() for path in weights],
         (request.recipe.model_dump_json(), request.recipe.model_dump_json(exclude_unset=True)),
         # Every other option counts, except those that cannot change the result.
         replace(request, recipe=None, input="", test=None, **_NO_EFFECT),

@@ -105,7 +105,7 @@ def _inspect_text(
         return plain.inspect_fasttext(sample, **facts)
     layout = delimited.inspect_delimited(sample, columns, name, **facts)
     is_named = not columns.by_number and columns.text_in(layout.names)
-    parts = {"label", "id", "split", "group"} - set(columns.optional or ())
+    parts = {"label", "id", "split", "group"} - set(columns.optional)
     needs_more = any(getattr(columns, part) for part in parts)
     if is_named or needs_more or _CSV_NAME.search(name) or delimited.has_columns(sample):
         return layout
