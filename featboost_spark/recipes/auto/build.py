@@ -28,6 +28,7 @@ from featboost_spark.stages.terms.estimator import TermVectorizer
 from featboost_spark.stages.tokens.estimator import WordTokenizer
 
 _LONG_TEXT_BYTES = 400  # On average: about 65 words of English.
+_PLENTY, _PLENTY_A_CLASS = 5000, 300  # Of long, labelled texts.
 _MOST_WEIGHTS = 40_000_000  # Columns times classes, unless max_features asks for more.
 _WEIGHTS_WITH_ENCODER = {ENCODER_COLUMNS: 1.3, MEANING: 0.65}
 
@@ -55,7 +56,9 @@ def build(documents: Blocks, recipe: AutoRecipe, context: FitContext) -> FittedF
     if "min_df" not in recipe.terms.model_fields_set:
         recipe = changed(recipe, {"terms.min_df": _least_documents(sample.count(), text_bytes)})
     vocabulary = context.fit("vocabulary", TermVectorizer(recipe.terms, outputCol="terms"), sample)
-    dense = fit_dense_columns(sample, bool(encoder), recipe, context)
+    plenty = _has_plenty(learned, text_bytes)
+    dense_recipe = changed(recipe, {"meaning.dimensions": 0}) if plenty else recipe
+    dense = fit_dense_columns(sample, bool(encoder), dense_recipe, context)
 
     selector = _selector(learned, size["distinct_words"], text_bytes, dense, recipe)
     selector.kinds = vocabulary.step.features["kind"]
@@ -121,6 +124,12 @@ def _selector(
     if "class_weight_power" in recipe.training.model_fields_set:
         selector.setParams(classWeightPower=recipe.training.class_weight_power)
     return selector
+
+
+def _has_plenty(learned: Blocks, text_bytes: float) -> bool:
+    """Whether each class has so much labelled text that word vectors can teach it nothing."""
+    labelled, classes = learned.counts.rows[TRAIN], len(learned.target)
+    return text_bytes > _LONG_TEXT_BYTES and labelled > max(_PLENTY, _PLENTY_A_CLASS * classes)
 
 
 def _least_documents(documents: int, text_bytes: float) -> int:

@@ -20,6 +20,7 @@ _LENGTH_FACTORS = (1, 2 / 3, 3 / 2)  # The default comes first.
 _WIDTH_FACTORS = (1 / 8, 1 / 2, 1, 4, 16)
 # In macro-F1: about the standard error between two widths; what a long text's extra terms must add.
 _NOISE, _CLEAR_GAIN = 0.0025, 0.01
+_LEAST_ERROR = 0.005  # A bootstrap of held-out rows misses the luck of the training rows.
 
 
 class Offer(NamedTuple):
@@ -140,7 +141,7 @@ class Planner:
         return Plan(width, tuple(dense), choices.guesses, length, power, choices.words_only)
 
     def _choose_width(self, plan: Plan, validation: Validation) -> tuple[Plan, dict[str, Any]]:
-        """The narrowest plan that is within noise of the best."""
+        """The plan at its best width, and the evidence as JSON values."""
         widest = plan._replace(width=self._settings.max_features)
         limit = validation.width(widest)
         widths = [int(factor * self._base) for factor in _WIDTH_FACTORS]
@@ -150,15 +151,14 @@ class Planner:
             if max(LEAST_WIDTH, plan.dense_width + 1) <= width
             and width < (limit if width <= self._base else limit / 3)
         ]
-        outcomes = validation.outcomes([*plans, widest])
+        plans.append(widest)
+        # Wide trials are slow on long texts, so the widest wait until a narrower one has paid.
+        first = plans[: 1 + sum(option.width <= self._base for option in plans)]
+        outcomes = validation.outcomes(first if self._settings.long_texts else plans)
+        if len(outcomes) < len(plans) and self._narrowest(outcomes) == first[-1]:
+            outcomes = validation.outcomes(plans)
+        chosen = self._narrowest(outcomes)
         figures = {option: outcome.figures() for option, outcome in outcomes.items()}
-
-        def merit(option: Plan) -> float:
-            costly = self._settings.long_texts and option.width > self._base
-            return figures[option]["macro_f1"] - costly * (_CLEAR_GAIN - _NOISE)
-
-        best = max(map(merit, figures))
-        chosen = next(option for option in figures if merit(option) >= best - _NOISE)
         return chosen, {
             "validation_accuracy": figures[chosen]["accuracy"],
             "validation_macro_f1": figures[chosen]["macro_f1"],
@@ -166,14 +166,22 @@ class Planner:
             "curve": [{"features": validation.width(p)} | found for p, found in figures.items()],
         }
 
+    def _narrowest(self, outcomes: dict[Plan, Outcome]) -> Plan:
+        """The first of these plans, which grow wider, that is within noise of the best."""
+        merits = {plan: outcome.figures()["macro_f1"] for plan, outcome in outcomes.items()}
+        for plan in merits:
+            if self._settings.long_texts and plan.width > self._base:
+                merits[plan] -= _CLEAR_GAIN - _NOISE
+        return next(plan for plan in merits if merits[plan] >= max(merits.values()) - _NOISE)
+
 
 def _decide(tried: dict[str, Outcome], errors: float, seed: int) -> dict[str, Any]:
     """The first option stands unless another beats it by more than so many standard errors."""
     default, *others = tried
     gains = {name: gain_over(tried[default], tried[name], seed) for name in others}
-    clear = [name for name, (gain, error) in gains.items() if gain > errors * error]
+    clear = [name for name, (gain, error) in gains.items() if gain > errors * max(error, _LEAST_ERROR)]
     choice = default
-    reason = f"The default: no other option beat it{' by a standard error' * bool(errors)}."
+    reason = f"The default: no other option beat it{' beyond the noise' * bool(errors)}."
     if clear:
         choice = max(clear, key=gains.__getitem__)
         gain, error = gains[choice]
