@@ -90,7 +90,7 @@ def test_a_column_is_named_by_words_that_lie_at_its_ends(columns):
         number, *words = name.split()
         values = columns.apply(tokens(*(word[1:] for word in words)))[:, place]
         assert number == f"meaning{place + 1}:"
-        assert (values * [1, 1, 1, -1, -1, -1] > 0.3).all()
+        assert (values * [1, 1, 1, -1, -1, -1] > 0.2).all()
 
 
 def test_a_words_part_of_a_score_is_its_own_vectors(columns):

@@ -24,14 +24,15 @@ from featboost_spark.stages.budget.few_labels import (
     labels_are_few,
     with_guesses,
 )
-from featboost_spark.stages.budget.planning import Offer, Planner
+from featboost_spark.stages.budget.planning import LONG_TEXT_WEIGHT, Offer, Planner
 from featboost_spark.stages.budget.plans import COMPONENTS, TERMS, Dense, Plan
 from featboost_spark.stages.budget.settings import BudgetSettings
 from featboost_spark.stages.budget.steps import BudgetedFeatures, ScaledColumns, TermComponents
 from featboost_spark.stages.budget.trial_tasks import Validation
 from featboost_spark.stages.budget.trials import ALL_ROWS
 
-_GUESS_COLUMN_WEIGHT = 2.0  # Beside denseCols, in the space where labels are guessed.
+# In the space where labels are guessed.
+_GUESS_COLUMN_WEIGHT, _SHORT_TEXT_WEIGHT = 1.3, 1.5
 
 
 class _BudgetParams(Configured):
@@ -155,6 +156,14 @@ class BudgetSelector(_BudgetParams, Stage):
             widths = sample.reduce(lambda b: {n: b[n].shape[1] for n in names}, lambda one, _: one)
         return [Dense(name, widths[name], weights[at]) for at, name in enumerate(names)]
 
+    def _for_guessing(self, dense: list[Dense]) -> list[Dense]:
+        """The dense columns that join the components, whose weight is 1, to guess labels."""
+        parts = dense if self.settings.trust_dense else []
+        if name := self.column("guessCol"):
+            parts = [Dense(name, 0, _GUESS_COLUMN_WEIGHT), *(p.times(0.5) for p in parts)]
+        factor = LONG_TEXT_WEIGHT if self.settings.long_texts else _SHORT_TEXT_WEIGHT
+        return [part.times(factor) for part in parts]
+
     def _require_room(self, dense_width: int) -> None:
         if dense_width >= self.settings.max_features:
             raise FeatBoostError(
@@ -189,15 +198,12 @@ class BudgetSelector(_BudgetParams, Stage):
         validation = Validation(sample, is_word, settings.cost, self.random_seed)
         guessing = bool(components) and settings.guess_labels and classes > 1
         if guessing and words:
-            guide = [
-                Dense(name, 0, _GUESS_COLUMN_WEIGHT) for name in [self.column("guessCol")] if name
-            ]
-            validation.guess(words, guide + dense * settings.trust_dense)
+            validation.guess(words, self._for_guessing(dense))
         validation.learn(settings.max_features)
 
         offered = Dense(COMPONENTS, _count(components), 1) if components else None
         mixed = is_word is not None and bool(is_word.any() and not is_word.all())
-        planner = Planner(settings, sample.counts, Offer(dense, offered, guessing, mixed))
+        planner = Planner(settings, sample.counts, False, Offer(dense, offered, guessing, mixed))
         plan, evidence = planner.choose(validation, self.random_seed)
 
         terms = plan.terms(validation.fit(ALL_ROWS, plan).ranking)

@@ -11,13 +11,15 @@ from featboost_spark.stages.budget.settings import LEAST_WIDTH, BudgetSettings
 from featboost_spark.stages.budget.trial_tasks import Validation
 from featboost_spark.validation.metrics import Outcome, gain_over
 
+LONG_TEXT_WEIGHT = 0.5  # A long text's own words say more than their meanings' mean.
+
 _MANY_LABELS = 3000  # With fewer, dense columns count for more, and validation is rough.
 _DENSE_WEIGHT = 0.75
 _LEAST_COMPONENT_SHARE = 0.2
 _EVEN_CLASSES = 1.5  # Up to this ratio of sizes, class weights hardly matter.
 _GUESSED_SHARE = 0.6  # About so many of the unlabelled rows get a label.
 _LENGTH_FACTORS = (1, 2 / 3, 3 / 2)  # The default comes first.
-_WIDTH_FACTORS = (1 / 8, 1 / 2, 1, 4, 16)
+_WIDTH_FACTORS, _WIDTHS_WITH_GUESSES = (1 / 8, 1 / 2, 1, 4, 16), (1, 4)
 # In macro-F1: about the standard error between two widths; what a long text's extra terms must add.
 _NOISE, _CLEAR_GAIN = 0.0025, 0.01
 _LEAST_ERROR = 0.005  # A bootstrap of held-out rows misses the luck of the training rows.
@@ -54,15 +56,20 @@ class Decision(NamedTuple):
 class Planner:
     """Tries each decision's options with the others at their default, and then the widths."""
 
-    def __init__(self, settings: BudgetSettings, counts: RowCounts, offer: Offer) -> None:
+    def __init__(
+        self, settings: BudgetSettings, counts: RowCounts, several: bool, offer: Offer
+    ) -> None:
+        """`several` says whether a document can have several labels."""
         labelled, unlabelled = counts.rows[TRAIN], counts.rows[UNLABELLED]
         class_counts = counts.class_counts[counts.class_counts > 0]
-        self._settings, self._offer = settings, offer
+        self._settings, self._offer, self._several = settings, offer, several
+        self._keeps_narrow = settings.long_texts or several
         self._labelled, self._unlabelled = labelled, unlabelled
-        self._uneven = class_counts.max() > _EVEN_CLASSES * class_counts.min()
+        self._uneven = several or class_counts.max() > _EVEN_CLASSES * class_counts.min()
         self._base = min(settings.base_width or settings.max_features, settings.max_features)
         # The more classes, the fewer rows are on each one's side, and the more each must count.
-        self._length = 0.64 * (max(len(class_counts), 2) / 2) ** 0.15
+        # With several labels, each label's threshold sees to that.
+        self._length = 0.64 * (max(0 if several else len(class_counts), 2) / 2) ** 0.15
         # Components fade out as labels grow many or unlabelled rows few, so no one row matters.
         unlabelled_share = unlabelled / (unlabelled + labelled)
         self._component_share = (1 - labelled / _MANY_LABELS) * math.sqrt(unlabelled_share)
@@ -118,7 +125,8 @@ class Planner:
                 kinds = {"every kind": {}, "words only": {"words_only": True}}
                 decisions["terms"] = Decision(kinds)
             if self._uneven and self._settings.class_weight_power is None:
-                powers = {"1": {}, "0.5": {"class_weight_power": 0.5}}
+                usual = self._usual_power(guesses=False)
+                powers = {f"{p:g}": {"class_weight_power": p} for p in (usual, usual - 0.5)}
                 decisions["class weight power"] = Decision(powers)
         return decisions
 
@@ -128,23 +136,30 @@ class Planner:
     def _plan(self, choices: Choices) -> Plan:
         learned_from = self._labelled + choices.guesses * _GUESSED_SHARE * self._unlabelled
         weight = _DENSE_WEIGHT * max(_MANY_LABELS / learned_from, 1) ** 0.2
-        dense = [
-            part._replace(weight=part.weight * weight) for part in self._offer.dense
-        ] * choices.dense
+        factor = LONG_TEXT_WEIGHT if self._settings.long_texts else 1
+        dense = [part.times(factor * weight) for part in self._offer.dense if choices.dense]
         if self._offer.components and choices.components:
-            dense.insert(0, self._offer.components._replace(weight=self._component_share * weight))
+            dense.insert(0, self._offer.components.times(self._component_share * weight))
         power = choices.class_weight_power
-        if power is None:  # The guesses already favour the small classes.
-            power = 0.5 if choices.guesses else 1.0
-        width = self._base if self._settings.long_texts else self._settings.max_features
+        power = self._usual_power(choices.guesses) if power is None else power
+        narrow = self._keeps_narrow or self._offer.guesses
+        width = self._base if narrow else self._settings.max_features
         length = self._length * choices.length_factor
         return Plan(width, tuple(dense), choices.guesses, length, power, choices.words_only)
 
+    def _usual_power(self, guesses: bool) -> float:
+        """Guesses, and the thresholds of several labels, already favour the small classes."""
+        return 0.5 if guesses or self._several else 1.0
+
     def _choose_width(self, plan: Plan, validation: Validation) -> tuple[Plan, dict[str, Any]]:
         """The plan at its best width, and the evidence as JSON values."""
-        widest = plan._replace(width=self._settings.max_features)
+        # A few given labels cannot show the clear gain that a long text's extra terms need.
+        fixed = plan.guesses and self._settings.long_texts
+        widest = plan._replace(width=self._base if fixed else self._settings.max_features)
         limit = validation.width(widest)
-        widths = [int(factor * self._base) for factor in _WIDTH_FACTORS]
+        # Trials with guessed labels are slow, and their few given labels show only large losses.
+        factors = _WIDTHS_WITH_GUESSES if plan.guesses else _WIDTH_FACTORS
+        widths = [int(factor * self._base) for factor in factors]
         plans = [
             plan._replace(width=width)
             for width in widths
@@ -154,7 +169,7 @@ class Planner:
         plans.append(widest)
         # Wide trials are slow on long texts, so the widest wait until a narrower one has paid.
         first = plans[: 1 + sum(option.width <= self._base for option in plans)]
-        outcomes = validation.outcomes(first if self._settings.long_texts else plans)
+        outcomes = validation.outcomes(first if self._keeps_narrow else plans)
         if len(outcomes) < len(plans) and self._narrowest(outcomes) == first[-1]:
             outcomes = validation.outcomes(plans)
         chosen = self._narrowest(outcomes)
@@ -162,7 +177,7 @@ class Planner:
         return chosen, {
             "validation_accuracy": figures[chosen]["accuracy"],
             "validation_macro_f1": figures[chosen]["macro_f1"],
-            "validation_rows": len(outcomes[chosen].labels),
+            "validation_rows": outcomes[chosen].labels.shape[0],
             "curve": [{"features": validation.width(p)} | found for p, found in figures.items()],
         }
 
@@ -170,7 +185,7 @@ class Planner:
         """The first of these plans, which grow wider, that is within noise of the best."""
         merits = {plan: outcome.figures()["macro_f1"] for plan, outcome in outcomes.items()}
         for plan in merits:
-            if self._settings.long_texts and plan.width > self._base:
+            if self._keeps_narrow and plan.width > self._base:
                 merits[plan] -= _CLEAR_GAIN - _NOISE
         return next(plan for plan in merits if merits[plan] >= max(merits.values()) - _NOISE)
 
@@ -179,7 +194,9 @@ def _decide(tried: dict[str, Outcome], errors: float, seed: int) -> dict[str, An
     """The first option stands unless another beats it by more than so many standard errors."""
     default, *others = tried
     gains = {name: gain_over(tried[default], tried[name], seed) for name in others}
-    clear = [name for name, (gain, error) in gains.items() if gain > errors * max(error, _LEAST_ERROR)]
+    clear = [
+        name for name, (gain, error) in gains.items() if gain > errors * max(error, _LEAST_ERROR)
+    ]
     choice = default
     reason = f"The default: no other option beat it{' beyond the noise' * bool(errors)}."
     if clear:

@@ -17,6 +17,10 @@ class Dense(NamedTuple):
     width: int
     weight: float  # Its length in a row of features, beside terms of length 1.
 
+    def times(self, factor: float) -> "Dense":
+        """The same column, with its weight multiplied."""
+        return self._replace(weight=self.weight * factor)
+
 
 class Plan(NamedTuple):
     """Everything that validation decides."""

@@ -20,7 +20,8 @@ FOLDS = Folds(5)
 ALL_ROWS = -1  # The fold that holds nothing out.
 
 _SEARCHED_COLUMNS = 128  # The leading ones of a dense column.
-_MEANING_IN_SEARCH = 0.6  # Their length, beside words of length 1.
+# Their length beside words of length 1: more for a column that weighs more, such as an encoder's.
+_LEAST_LENGTH, _LENGTH_A_SQUARED_WEIGHT = 0.6, 0.26
 _MOST_HOLDERS = 500  # A word in more rows would take most of the search's time, and say little.
 _MOST_SCORES = 5_000_000  # A trial with more returns none.
 
@@ -53,8 +54,10 @@ def find_neighbours(
     rows = words.apply(sample[TERMS])
     rows.data[np.bincount(rows.indices)[rows.indices] > _MOST_HOLDERS] = 0
     rows.eliminate_zeros()
-    leading = sample[meaning[0].name][:, :_SEARCHED_COLUMNS] if meaning else np.zeros((0, 0))
-    dense = _MEANING_IN_SEARCH * unit_rows(leading) if meaning else np.zeros((len(sample), 0))
+    dense = np.zeros((len(sample), 0))
+    if meaning:
+        length = max(_LEAST_LENGTH, _LENGTH_A_SQUARED_WEIGHT * meaning[0].weight ** 2)
+        dense = length * unit_rows(sample[meaning[0].name][:, :_SEARCHED_COLUMNS])
     return nearest_rows(rows, dense, sample[HASH], first, end)
 
 
@@ -67,9 +70,7 @@ def guess_in_folds(
     seed: int,
 ) -> list[np.ndarray]:
     """For each fold, a label or -1 for every unlabelled row, guessed without the fold's labels."""
-    parts = [sample[COMPONENTS]]
-    if meaning:
-        parts.append(unit_rows(np.hstack([part.weight * sample[part.name] for part in meaning])))
+    parts = [sample[COMPONENTS], *(part.weight * sample[part.name] for part in meaning)]
     rows = unit_rows(smooth(unit_rows(np.hstack(parts, dtype=np.float32)), similarities))
     labels, unknown = sample[LABEL], rows[sample[LABEL] < 0]
     known = [(labels >= 0) & ~held_out(sample, fold) for fold in folds]

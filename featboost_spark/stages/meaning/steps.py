@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from featboost_spark.core.step import Step
 from featboost_spark.core.tags import saved_as
@@ -13,6 +12,7 @@ from featboost_spark.stages.meaning.axes import axis_names, frequent_words, prin
 from featboost_spark.stages.meaning.table import WordTable
 
 KIND = "meaning"
+_PRIOR_ROWS = 8  # Keeps words of a few texts out of the columns' names.
 
 
 @saved_as("meaning-columns")
@@ -37,11 +37,11 @@ class MeaningColumns(Step):
         axes = principal_axes(unit_rows(centred[differ]), count).astype(np.float32)
         own = WordTable.of(table.pieces, vectors @ axes - np.outer(lengths, mean @ axes))
 
-        words, _ = frequent_words(tokens)
-        if (whole := pc.is_in(words, table.pieces)).true_count:
-            words = words.filter(whole)
+        words, present = frequent_words(tokens)
         each = pa.ListArray.from_arrays(np.arange(len(words) + 1, dtype=np.int32), words)
-        return MeaningColumns(own, axis_names(KIND, words, own.apply(each)))
+        holders = present.getnnz(axis=0)
+        positions = own.apply(each) * (holders / (holders + _PRIOR_ROWS))[:, None]
+        return MeaningColumns(own, axis_names(KIND, words, positions))
 
     def apply(self, tokens: pa.ListArray) -> np.ndarray:
         """float32[texts, columns], in rows of length 1. Without a known piece, a row is 0."""
