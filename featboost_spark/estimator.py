@@ -2,25 +2,29 @@
 
 import os
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
+import pyarrow as pa
 from pydantic import Field, PositiveInt
 from pyspark.ml import Estimator
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
-from pyspark.sql import DataFrame
-from pyspark.sql.types import BooleanType, DataType, DoubleType, NumericType, StringType
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import ArrayType, BooleanType, DataType, DoubleType, NumericType, StringType
 
 from featboost_spark.core.model import Model
 from featboost_spark.core.predictions import PredictionColumns
 from featboost_spark.core.settings import Settings
 from featboost_spark.core.step import Link
-from featboost_spark.engine import frames
+from featboost_spark.engine import frames, private
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.dataset import Dataset
+from featboost_spark.engine.driver_frames import frame_of_table
 from featboost_spark.engine.failures import task_errors
 from featboost_spark.engine.params import Configured
 from featboost_spark.engine.reading.corpus import documents_from_frame
+from featboost_spark.engine.session import start_context
 from featboost_spark.engine.stage import StageModel, fitting_on
 from featboost_spark.engine.transport import quoted
 from featboost_spark.io.columns import Columns, listed
@@ -31,11 +35,13 @@ from featboost_spark.recipes.context import FitContext
 from featboost_spark.recipes.loading import load_recipe
 from featboost_spark.recipes.settings import ClassifierName
 from featboost_spark.stages.candidates.pool_files import require_local_size
+from featboost_spark.workflows.by_time import split_by_time
 from featboost_spark.workflows.distributed_model import DistributedModel
 from featboost_spark.workflows.documents import load_documents
 from featboost_spark.workflows.fitting import fit_recipe
 from featboost_spark.workflows.frame_outputs import FrameOutputs, apply_with_pools, vector_classes
-from featboost_spark.workflows.model_input import find_column, input_names
+from featboost_spark.workflows.model_input import ModelInput, as_array, find_column
+from featboost_spark.workflows.request import columns_beside
 
 
 class FeatBoostSettings(Settings):
@@ -56,7 +62,13 @@ class FeatBoostSettings(Settings):
 class _FeatBoostParams(Configured):
     settings_class = FeatBoostSettings
     reads: ClassVar = {"textCol": "text"}
-    learns_from: ClassVar = {"labelCol": "label", "idCol": "", "groupCol": ""}
+    learns_from: ClassVar = {
+        "labelCol": "label",
+        "idCol": "",
+        "groupCol": "",
+        "timeCol": "",
+        "sideCols": [],
+    }
     writes: ClassVar = {
         "featuresCol": "features",
         "predictionCol": "prediction",
@@ -111,15 +123,16 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
         return Predictor(self.step).explain(text, most)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        if self.isSet("textCol"):
-            names = self.columns(self.reads)
-            inputs = [find_column(name, dataset.columns, "the DataFrame") for name in names]
-        else:
-            inputs = input_names(self.step, dataset.columns, "the DataFrame")
+        dataset = _as_spark(dataset)
+        texts = self.columns(self.reads) if self.isSet("textCol") else ()
+        wanted = ModelInput.find(self.step, dataset.columns, "the DataFrame", texts)
+        inputs = wanted.names
         params = self._written_params(dataset)
         types = {self.column(param): self._type_of(param) for param in params}
         decisions = PredictionColumns.of(self.step, min_precision=self.settings.min_precision)
-        step = FrameOutputs(self.step, decisions, [param.removesuffix("Col") for param in params])
+        step = FrameOutputs(
+            self.step, wanted, decisions, [param.removesuffix("Col") for param in params]
+        )
         link = Link(step, tuple(inputs), tuple(types))
         if self.pools:
             apply = partial(apply_with_pools, link, self.pools)
@@ -132,7 +145,9 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
         return result
 
     def _type_of(self, param: str) -> DataType | None:
-        return self.output_types.get(param)
+        kind = self.output_types.get(param)
+        is_list = self.step.target.several and param in ("predictionCol", "scoreCol")
+        return ArrayType(kind) if kind and is_list else kind
 
     def _written_params(self, dataset: DataFrame) -> list[str]:
         """Unless they are named, MLlib's two vectors come only with a column called `prediction`.
@@ -163,21 +178,39 @@ class FeatBoostModel(_FeatBoostParams, StageModel):
 
 
 class FeatBoost(_FeatBoostParams, Estimator, DefaultParamsReadable, DefaultParamsWritable):
-    """Fits a recipe on every row: none is kept for a test. A null or empty label is no label."""
+    """Fits a recipe on every row: none is kept for a test. A null or empty label is no label.
+
+    `fit` takes a Spark or a pandas DataFrame, and `textCol` a name or a list of them.
+    """
 
     def _fit(self, dataset: DataFrame) -> FeatBoostModel:
         settings, seed = self.settings, self.random_seed
         named = settings.model_dump(include={"max_features", "classifier"}, exclude_none=True)
         recipe = load_recipe(settings.recipe, settings.options | named)
+        dataset, side, time = (
+            _as_spark(dataset),
+            self.getOrDefault("sideCols"),
+            self.column("timeCol"),
+        )
         columns = self._columns_in(dataset)
+        columns = replace(columns, side=columns_beside(columns, side, time))
         if not columns.label:
             dataset = dataset.drop("label")
-        numeric = columns.label and isinstance(dataset.schema[columns.label].dataType, NumericType)
-        saved = {"text": columns.text, "label": columns.label, "id": columns.id}
+        numeric = columns.label in dataset.columns and isinstance(
+            dataset.schema[columns.label].dataType, NumericType
+        )
+        saved = {
+            "text": columns.text,
+            "label": columns.label,
+            "id": columns.id,
+            "side": tuple(side),
+        }
         with fitting_on(dataset) as cluster:
             corpus = documents_from_frame(cluster, dataset, columns)
             documents = load_documents(corpus, seed=seed, max_unreadable=0, labels=recipe.labels)
-            fit = fit_recipe(documents.blocks, recipe, FitContext(seed))
+            blocks = documents.blocks
+            blocks = split_by_time(blocks, time, 0, recipe.columns) if time else blocks
+            fit = fit_recipe(blocks, recipe, FitContext(seed), side)
             if self.column("labelCol") and not documents.blocks.target:
                 warnings.warn(
                     f"No row has a label among the columns {listed(dataset.columns)}, so the model "
@@ -196,10 +229,21 @@ class FeatBoost(_FeatBoostParams, Estimator, DefaultParamsReadable, DefaultParam
         """The columns that the Params name, as the DataFrame spells them."""
 
         def found(name: str) -> str:
-            return name and find_column(name, dataset.columns, "the DataFrame")
+            return name and ".".join(find_column(name, dataset.columns, "the DataFrame"))
 
-        label, ids, group = self.columns(self.learns_from)
+        label, ids, group = map(self.column, ("labelCol", "idCol", "groupCol"))
         if not self.isSet("labelCol") and not Columns((label,)).text_in(dataset.columns):
             label = ""
         texts = tuple(map(found, self.columns(self.reads)))
         return Columns(texts, found(label) or None, found(ids) or None, group=found(group) or None)
+
+
+def _as_spark(frame: Any) -> DataFrame:
+    """A pandas DataFrame goes to the active Spark session, or to a new local one."""
+    if hasattr(frame, "sparkSession"):
+        return frame
+    table = pa.table({str(name): as_array(frame[name]) for name in frame.columns})
+    spark = SparkSession.getActiveSession() or SparkSession(
+        private.active_context() or start_context()
+    )
+    return frame_of_table(spark, table)

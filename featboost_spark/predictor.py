@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -27,10 +27,12 @@ from featboost_spark.io.local_disk import local_location
 from featboost_spark.io.results.model_folder import find_model, load_model, pool_folder
 from featboost_spark.stages import import_steps
 from featboost_spark.stages.candidates.pool_files import load_local_pool
-from featboost_spark.workflows.model_input import texts_of
+from featboost_spark.stages.meaning.explaining import word_contributions
+from featboost_spark.workflows.model_input import as_model_input
 
 # LightGBM refuses JSON's signs and merges spaces with underscores; XGBoost refuses "<" too.
 _UNSAFE_IN_NAMES = re.compile(r'[\s\[\]{}<>":,]+')
+_BATCH_ROWS = 16_384
 _BATCH_BYTES = 1 << 20  # Small enough for the processor's caches.
 
 
@@ -38,7 +40,8 @@ _BATCH_BYTES = 1 << 20  # Small enough for the processor's caches.
 class Explanation:
     """Why one text got its prediction. `str` gives it as a table."""
 
-    prediction: str
+    prediction: str | list[str]
+    """With several labels, the rest is about the one with the best score."""
     scores: dict[str, float]
     """Each class's score, best first."""
     features: list[tuple[str, float, float]]
@@ -47,6 +50,8 @@ class Explanation:
     """The id and weight of each document that the features were filled from."""
     probability: float | None = None
     """Of the prediction, where the model has probabilities."""
+    words: list[tuple[str, float]] = field(default_factory=list)
+    """Each word, with what it adds to the score through its vector, the weightiest first."""
 
     def __str__(self) -> str:
         scores = ", ".join(f"{name} {score:+.2f}" for name, score in list(self.scores.items())[:4])
@@ -57,6 +62,8 @@ class Explanation:
             "Contribution  Value  Feature",
         ]
         lines += [f"{share:+12.3f} {value:6.3f}  {name}" for name, value, share in self.features]
+        lines += ["Contribution  Word, through its vector"] * bool(self.words)
+        lines += [f"{share:+12.3f}  {word}" for word, share in self.words]
         lines += ["Weight  Candidate"] * bool(self.candidates)
         return "\n".join(lines + [f"{weight:6.3f}  {name}" for name, weight in self.candidates])
 
@@ -91,7 +98,7 @@ class Predictor:
         return matrix
 
     def predict(self, texts: Any) -> list[Any]:
-        """Each document's predicted label."""
+        """Each document's predicted label or, with several labels, its list of them."""
         _ = self._steps.classifier
         parts = self._computed(texts, [PREDICTION])
         return [label for part in parts for label in self._steps.target.names(part[PREDICTION])]
@@ -130,6 +137,7 @@ class Predictor:
             [(self.feature_names[at], float(values[at]), float(shares[at])) for at in shown],
             [(candidate["id"], candidate["weight"]) for candidate in candidates],
             float(columns[PROBABILITIES][0, best]) if steps.has_probabilities else None,
+            word_contributions(steps, columns, shares)[:most],
         )
 
     def fit(self, texts: Any = None, labels: Any = None) -> Self:
@@ -138,7 +146,9 @@ class Predictor:
 
     def score(self, texts: Any, labels: Iterable[Any]) -> float:
         """The share of the documents whose prediction is their label."""
-        return float(np.mean([a == b for a, b in zip(self.predict(texts), labels, strict=True)]))
+        form: Any = set if self._steps.target.several else str
+        pairs = zip(self.predict(texts), labels, strict=True)
+        return float(np.mean([form(given) == form(label) for given, label in pairs]))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """None: a saved model has nothing to tune."""
@@ -167,11 +177,12 @@ class Predictor:
         return np.vstack([np.zeros((0, len(self.classes))), *parts])
 
     def _computed(self, documents: Any, wanted: list[str]) -> Iterator[dict[str, Column]]:
-        texts = texts_of(documents, self._steps)
+        (texts, side), model = as_model_input(documents, self._steps), self._steps
         for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
-            rows = max(1, len(chunk) * _BATCH_BYTES // max(chunk.nbytes, 1))
+            rows = max(1, min(len(chunk) * _BATCH_BYTES // max(chunk.nbytes, 1), _BATCH_ROWS))
             for first in range(0, len(chunk), rows):
-                yield self._steps.compute(chunk.slice(first, rows), wanted)
+                beside = None if side is None else side.slice(first, rows)
+                yield model.complete(model.start(chunk.slice(first, rows), beside), wanted)
 
 
 def load(directory: str | os.PathLike[str]) -> Predictor:

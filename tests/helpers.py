@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from featboost_spark import read_features
+from featboost_spark.cli import main
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.dataset import Dataset
 from featboost_spark.io.columns import Columns
@@ -56,3 +58,14 @@ def table(path):
 
 def dataset_of(spark, items, partitions=2):
     return Dataset.of(Cluster(spark.sparkContext), items, partitions)
+
+
+def command(*words):
+    """Run the command line in this process. Returns its error message, or 0."""
+    with pytest.raises(SystemExit) as stopped:
+        main(list(map(str, words)))
+    return stopped.value.code
+
+
+def metrics_of(folder):
+    return json.loads((folder / "metrics.json").read_text())

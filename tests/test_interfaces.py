@@ -15,10 +15,9 @@ from sklearn.metrics import log_loss
 
 import featboost_spark
 from featboost_spark import FeatBoost, FeatBoostModel
-from featboost_spark.cli import main
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.recipes.loading import RECIPES
-from tests.helpers import ROOT, run_on, sample_rows, save, table
+from tests.helpers import ROOT, command, run_on, sample_rows, save, table
 
 pytestmark = pytest.mark.usefixtures("spark")
 
@@ -29,12 +28,6 @@ ROWS = [
 ]
 ODD = [("Ｂｉｎｓ &amp; bags", None), (None, "<p>The bus<br>is late</p>"), ("", "")]
 NEW = ROWS[:30] + [{"id": f"z{at}", "Subject": a, "Body": b} for at, (a, b) in enumerate(ODD)]
-
-
-def command(*words):
-    with pytest.raises(SystemExit) as stopped:
-        main(list(map(str, words)))
-    return stopped.value.code
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

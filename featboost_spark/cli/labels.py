@@ -13,17 +13,24 @@ if TYPE_CHECKING:
 Unlabelled = Annotated[
     list[str] | None, option("--unlabelled", "VALUE", "A label that means none yet; repeat it.")
 ]
+LabelSeparator = Annotated[
+    str | None, option("--label-separator", "S", "What stands between several labels in a cell.")
+]
 Relabel = Annotated[
     list[str] | None, option("--relabel", "FILE", "Ids with labels that replace the input's.")
 ]
 
 
 def with_labels(
-    request: Request, unlabelled: list[str] | None, relabel: list[str] | None
+    request: Request,
+    unlabelled: list[str] | None,
+    relabel: list[str] | None,
+    separator: str | None = None,
 ) -> Request:
-    """The request under those two options."""
+    """The request under those options."""
     from featboost_spark.core.settings import changed
 
     missing = [*request.recipe.labels.unlabelled, *(unlabelled or ())]
     recipe = changed(request.recipe, {"labels.unlabelled": missing})
+    recipe = changed(recipe, {"labels.separator": separator}) if separator else recipe
     return replace(request, recipe=recipe, relabel=tuple(relabel or ()))

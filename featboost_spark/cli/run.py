@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from featboost_spark.cli.labels import Relabel, Unlabelled, with_labels
+from featboost_spark.cli.labels import LabelSeparator, Relabel, Unlabelled, with_labels
 from featboost_spark.cli.options import (
     Conf,
     Encoding,
@@ -28,6 +28,10 @@ from featboost_spark.cli.running import perform, request_from
 Encoder = Annotated[
     str | None, option("--encoder", "NAME|FOLDER", "Add a sentence encoder's columns.")
 ]
+Side = Annotated[
+    list[str] | None, option("--column", "COLUMN", "A number, category, date or vector; repeat it.")
+]
+Time = Annotated[str | None, option("--time", "COLUMN", "Test on the latest rows by this column.")]
 FeaturesFrom = Annotated[
     str | None,
     option("--features-from", "DIR", "Keep that run's columns, and train only the classifier."),
@@ -36,11 +40,11 @@ FeaturesFrom = Annotated[
 
 def run(
     source: Input, out: Out, test: Test = None, recipe: RecipeName = "auto", text: Text = None,
-    label: Label = None, id: Id = None, assignments: Set = None, keep: Keep = None,
-    split: Split = None, group: Group = None, unlabelled: Unlabelled = None,
-    relabel: Relabel = None, encoder: Encoder = None, features_from: FeaturesFrom = None,
-    encoding: Encoding = None, seed: Seed = 0, master: Master = None, conf: Conf = None,
-    overwrite: Overwrite = False,
+    label: Label = None, separator: LabelSeparator = None, side: Side = None, id: Id = None,
+    assignments: Set = None, keep: Keep = None, split: Split = None, group: Group = None,
+    time: Time = None, unlabelled: Unlabelled = None, relabel: Relabel = None,
+    encoder: Encoder = None, features_from: FeaturesFrom = None, encoding: Encoding = None,
+    seed: Seed = 0, master: Master = None, conf: Conf = None, overwrite: Overwrite = False,
 ) -> None:  # fmt: skip
     """Build features, train a classifier on them, and write a report.
 
@@ -50,13 +54,15 @@ def run(
       featboost run pages/ --recipe entity-cf --out run
       featboost run train.parquet --test test.parquet --set max_features=2000 --out run
     """
-    request = with_labels(request_from(locals()), unlabelled, relabel)
+    request = with_labels(request_from(locals()), unlabelled, relabel, separator)
+    request = request.with_side(side or (), time)
     if features_from:
         from featboost_spark.recipes.loading import parse_assignments
 
         # The earlier run's settings and columns stand, except for those that are given here.
         given = {
             "labels.unlabelled": unlabelled,
+            "labels.separator": separator,
             "encoder": encoder,
             "recipe": recipe != "auto" and recipe,
         }

@@ -47,6 +47,7 @@ class TerminalProgress(Progress):
         self._flush()
 
     def finish(self) -> None:
+        """Print the last stage's line, and whatever still waits."""
         self._end_stage()
         self._flush()
 
@@ -62,20 +63,20 @@ class TerminalProgress(Progress):
 
 def summary(metrics: dict[str, Any], out: str) -> str:
     """A command's closing lines, from its metrics."""
-    documents = metrics["documents"]
+    documents, several = metrics["documents"], metrics.get("several_labels", False)
     splits = [f"{documents[s]:,} {s}" for s in ("train", "test", "unlabelled") if documents.get(s)]
     lines = [f"Documents  {documents['read']:,}" + (f" ({', '.join(splits)})" if splits else "")]
     if classes := metrics.get("classes"):
-        lines[0] += f" in {len(classes):,} classes"
+        lines[0] += f" with {len(classes):,} labels" if several else f" in {len(classes):,} classes"
     if classes and "class_counts" in metrics:
         lines.append(f"Classes    {_class_list(classes, metrics['class_counts'])}")
     if "features" in metrics:
-        lines.append(f"Result     {_figures(metrics)}")
+        lines.append(f"Result     {_figures(metrics, several)}")
     if fresh := metrics.get("without_near_copies"):
         rows = f"on the {fresh['scored_rows']:,} test rows without a near copy in training"
-        lines.append(f"           {_scores(fresh)} {rows}")
+        lines.append(f"           {_scores(fresh, several)} {rows}")
     if "accuracy" in (metrics.get("baseline") or {}):
-        lines.append(f"TF-IDF     {_figures(metrics['baseline'])}")
+        lines.append(f"TF-IDF     {_figures(metrics['baseline'], several)}")
     for row in metrics.get("automation", ()):
         if row["min_precision"] == _SHOWN_PRECISION and row["precision"] is not None:
             lines.append(
@@ -94,12 +95,14 @@ def _class_list(classes: list[str], counts: list[int]) -> str:
     return f"{', '.join(shown)} (training rows)"
 
 
-def _figures(scores: dict[str, Any]) -> str:
+def _figures(scores: dict[str, Any], several: bool) -> str:
     width = f"{scores['features']:,} features"
-    return width if scores.get("accuracy") is None else f"{width}, {_scores(scores)}"
+    return width if scores.get("accuracy") is None else f"{width}, {_scores(scores, several)}"
 
 
-def _scores(scores: dict[str, Any]) -> str:
+def _scores(scores: dict[str, Any], several: bool) -> str:
+    if several:
+        return f"micro-F1 {scores['micro_f1']:.1%}, macro-F1 {scores['macro_f1']:.1%}"
     accuracy = f"accuracy {scores['accuracy']:.1%}"
     if scores.get("scored_rows", _FEW_TEST_ROWS) < _FEW_TEST_ROWS:
         low, high = scores["accuracy_interval"]
@@ -124,6 +127,16 @@ def _warnings(metrics: dict[str, Any]) -> Iterator[str]:
             "Note       Nearly all rows follow a few templates, which had to be split. "
             "Scores hold only for texts of those templates"
         )
+    for name, found in metrics.get("findings", {}).get("columns", {}).items():
+        gain = found.get("macro_f1_gain")
+        added = "" if gain is None else f", {100 * gain:+.1f} points of macro-F1 in validation"
+        verdict = added if found["helps"] else ", no gain in validation"
+        yield f"Column     {name}: {found['kind']}{verdict}"
+        if found["tells"]:
+            yield (
+                f"Warning    {name} all but gives away the label {listed(found['tells'], 3)}. "
+                "Use it only if new documents have it before they are labelled"
+            )
     reused = metrics.get("findings", {}).get("features_from", {})
     counted = {
         "texts are empty": documents["empty"],

@@ -21,8 +21,9 @@ UNIT = "_unit"  # uint64: the hash of the row's group, or else COPY. Splits and 
 KEY = "_key"  # int64: unique within one data set.
 ID = "id"
 TEXT = "text"  # Pages: a struct of the visible text and its fields.
-LABEL = "label"  # int32: the class index, or -1.
+LABEL = "label"  # As the target encodes it: the class index or -1, or a matrix of several labels.
 LABEL_TEXT = "_label"
+SIDE = "_side"  # A table of the columns beside the text, where there are any.
 KEPT = "_kept"  # A table of the columns that pass through, where there are any.
 
 
@@ -42,9 +43,11 @@ class Block:
         return column.shape[0] if sparse.issparse(column) else len(column)
 
     def with_columns(self, columns: dict[str, Column]) -> "Block":
+        """The block with these columns added or replaced."""
         return Block(self.number, self.role, self.columns | columns)
 
     def select(self, *names: str) -> "Block":
+        """The block with only these columns."""
         return Block(self.number, self.role, {name: self.columns[name] for name in names})
 
     def take(self, rows: np.ndarray) -> "Block":
@@ -62,6 +65,7 @@ class Block:
 
 
 def take(column: Column, rows: np.ndarray) -> Column:
+    """The column's rows at these positions."""
     return column.take(rows) if isinstance(column, pa.Array | pa.Table) else column[rows]
 
 
@@ -83,12 +87,14 @@ def stack(columns: Sequence[Column]) -> Column:
 
 
 def stack_blocks(blocks: Sequence[Block]) -> Block:
+    """The blocks' rows as one block, with the first one's number, role and columns."""
     first = blocks[0]
     columns = {name: stack([block[name] for block in blocks]) for name in first.columns}
     return Block(first.number, first.role, columns)
 
 
 def byte_size(column: Column) -> int:
+    """The bytes that a column's values take in memory."""
     if sparse.issparse(column):
         return column.data.nbytes + column.indices.nbytes + column.indptr.nbytes
     return column.nbytes

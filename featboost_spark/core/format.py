@@ -25,10 +25,15 @@ class Folder(Protocol):
     """What saving needs of a path, on any file system."""
 
     @property
-    def path(self) -> str: ...
+    def path(self) -> str:
+        """The path, for messages."""
+
     def __truediv__(self, name: str) -> "Folder": ...
-    def read_bytes(self) -> bytes: ...
-    def write_bytes(self, data: bytes) -> None: ...
+    def read_bytes(self) -> bytes:
+        """The file's content."""
+
+    def write_bytes(self, data: bytes) -> None:
+        """Create or replace the file."""
 
 
 def save_value(value: Any, folder: Folder) -> None:

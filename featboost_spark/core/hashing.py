@@ -46,6 +46,7 @@ def string_bytes(strings: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def hash_strings(strings: pa.StringArray, seed: int = 0) -> np.ndarray:
+    """uint64[strings]: the seeded hash of each string's bytes."""
     return _hashed(*string_bytes(strings), seed)
 
 
@@ -61,6 +62,17 @@ def hash_rows(column: pa.Array | Matrix, seed: int = 0) -> np.ndarray:
     elif pa.types.is_list(column.type):
         column = pc.binary_join(column.cast(pa.list_(pa.string())), "\0")
     return hash_strings(column.fill_null(""), seed)
+
+
+def hash_table(table: pa.Table) -> np.ndarray:
+    """A hash of each row's cells as text. Cells that hold lists or structs do not count."""
+    hashes = np.zeros(len(table), np.uint64)
+    for column in table.columns:
+        if not pa.types.is_nested(column.type):
+            hashes = _hashed(
+                *string_bytes(column.combine_chunks().cast(pa.string()).fill_null("")), hashes
+            )
+    return hashes
 
 
 def draw(hashes: np.ndarray, purpose: str) -> np.ndarray:

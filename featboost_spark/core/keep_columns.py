@@ -14,6 +14,8 @@ from featboost_spark.core.vectors import Matrix, mixed_widths
 @saved_as("keep-columns")
 @dataclass(frozen=True)
 class KeepColumns(Step):
+    """A matrix to some of its columns, dense or sparse as it came."""
+
     columns: np.ndarray  # Positions in the input, in the output's order.
     width: int  # Of the input.
     statistics: pa.Table | None = None  # One row a kept column, added to its description.

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from featboost_spark.core.block import HASH, TEXT, Column
+from featboost_spark.core.block import HASH, SIDE, TEXT, Column
 from featboost_spark.core.step import Link, Step, describe_column, needed_links
 from featboost_spark.core.tags import saved_as
 from featboost_spark.core.target import Target
@@ -31,13 +31,18 @@ class Model(Step):
     links: list[Link]
     target: Target  # Without classes when the run had no labels, and so has no classifier.
     seed: int
-    columns: dict[str, Any]  # The run's text, label and id columns: the defaults for new input.
+    columns: dict[str, Any]  # How the run read its input: the defaults for new input.
     acceptance: Any = None  # What `--min-precision` goes by, where there are probabilities.
 
     @property
     def outputs(self) -> set[str]:
         """The names of all the columns that the links write."""
         return {name for link in self.links for name in link.outputs}
+
+    @property
+    def side_names(self) -> tuple[str, ...]:
+        """The input's columns beside the text that the features need."""
+        return tuple(self.columns.get("side", ()))
 
     @property
     def has_probabilities(self) -> bool:
@@ -63,9 +68,10 @@ class Model(Step):
             )
         return next(link.step for link in self.links if SCORES in link.outputs)
 
-    def start(self, texts: pa.Array) -> dict[str, Column]:
-        """The columns that the first links read."""
-        return dict(zip((TEXT, HASH), self.reader.apply(texts), strict=True))
+    def start(self, texts: pa.Array, side: pa.Table | None = None) -> dict[str, Column]:
+        """The columns that the first links read. `side` has the columns of `side_names`."""
+        columns = dict(zip((TEXT, HASH), self.reader.apply(texts), strict=True))
+        return columns if side is None else columns | {SIDE: side}
 
     def compute(self, texts: pa.Array, wanted: Iterable[str]) -> dict[str, Column]:
         """The wanted columns for these texts, with the columns that they are made from."""

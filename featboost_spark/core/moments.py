@@ -19,6 +19,7 @@ class Moments:
 
     @staticmethod
     def of(matrix: Matrix) -> "Moments":
+        """The moments of one matrix [rows, columns]."""
         rows, width = matrix.shape
         if isinstance(matrix, np.ndarray):
             whole = np.column_stack([matrix, matrix.sum(axis=1, dtype=np.float64)])
@@ -46,10 +47,12 @@ class Moments:
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return len(self.centres) - 1
 
     @property
     def means(self) -> np.ndarray:
+        """float64[columns]."""
         return self.centres[:-1]
 
     @property
@@ -84,6 +87,7 @@ class Standardiser:
 
     @staticmethod
     def of(moments: Moments, scale: bool) -> "Standardiser":
+        """For columns with these moments. With `scale`, they get unit variance."""
         means, deviations = moments.means, np.sqrt(moments.variances)
         varying = deviations > 0
         scales = varying / np.where(varying & scale, deviations, 1)
@@ -92,6 +96,7 @@ class Standardiser:
         return Standardiser(scales, subtracted, (means - subtracted) * scales, dense)
 
     def apply(self, matrix: Matrix, dtype: type) -> Matrix:
+        """The standardised matrix, of the same shape and in this type."""
         if self.dense:
             return ((as_dense(matrix) - self.subtracted) * self.scales).astype(dtype)
         rows = as_sparse(matrix)

@@ -52,27 +52,30 @@ class PredictionColumns:
     @property
     def fields(self) -> list[pa.Field]:
         """The name and type of each of the `values`."""
-        kinds = {"prediction": pa.string(), "score": pa.float64()}
+        numbers = self.target.each(pa.float64())
+        kinds = {"prediction": self.target.arrow_type, "score": numbers}
         if self.has_probabilities:
-            kinds |= {"probability": pa.float64(), "familiarity": pa.float64()}
+            kinds |= {"probability": numbers, "familiarity": pa.float64()}
         kinds |= {"top": _TOP} if self.top else {}
         kinds |= {"accepted": pa.bool_()} if self.threshold else {}
         return [pa.field(name, kind) for name, kind in kinds.items()]
 
     def values(self, columns: Mapping[str, Column]) -> dict[str, pa.Array]:
         """The prediction, its score and, where the model has them, all that probabilities give."""
-        predictions = columns[PREDICTION]
-        chosen = np.arange(len(predictions)), predictions
-        values = {"prediction": self.target.decode(predictions), "score": columns[SCORES][chosen]}
+        target, predictions = self.target, columns[PREDICTION]
+        values = {
+            "prediction": target.decode(predictions),
+            "score": target.of_predictions(columns[SCORES], predictions),
+        }
         if self.has_probabilities:
-            values["probability"] = columns[PROBABILITIES][chosen]
-            values["familiarity"] = columns[FAMILIARITY]
+            values["probability"] = target.of_predictions(columns[PROBABILITIES], predictions)
+            values["familiarity"] = pa.array(columns[FAMILIARITY])
         if self.top:
             values["top"] = self._likeliest(columns[PROBABILITIES], self.top)
         if self.threshold:
-            is_familiar = values["familiarity"] >= LEAST_FAMILIARITY
-            values["accepted"] = (values["probability"] >= self.threshold) & is_familiar
-        return {field.name: pa.array(values[field.name], field.type) for field in self.fields}
+            is_likely = target.chance_right(columns[PROBABILITIES], predictions) >= self.threshold
+            values["accepted"] = pa.array(is_likely & (columns[FAMILIARITY] >= LEAST_FAMILIARITY))
+        return values
 
     def _likeliest(self, probabilities: np.ndarray, count: int) -> pa.ListArray:
         order = np.argsort(-probabilities, axis=1, kind="stable")[:, :count]

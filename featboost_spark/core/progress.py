@@ -14,6 +14,7 @@ class Progress:
         self._busy = False
 
     def showing(self, name: str) -> AbstractContextManager[Any]:
+        """The context in which a stage runs, for a subclass to display it."""
         return nullcontext()
 
     def note(self, message: str) -> None:

@@ -47,9 +47,11 @@ class Link:
     outputs: tuple[str, ...]
 
     def apply(self, columns: dict[str, Column]) -> dict[str, Column]:
+        """The step's outputs by name, from columns that hold its inputs."""
         return self.named(self.step.apply(*(columns[name] for name in self.inputs)))
 
     def named(self, result: Column | tuple[Column, ...]) -> dict[str, Column]:
+        """The step's result by output name. An output without a name is left out."""
         results = result if isinstance(result, tuple) else (result,)
         return {name: value for name, value in zip(self.outputs, results, strict=True) if name}
 

@@ -67,6 +67,7 @@ def from_vectors(vectors: pa.StructArray) -> Matrix:
 
 
 def mixed_widths(one: int, other: int) -> FeatBoostError:
+    """The error for vectors of two sizes."""
     return FeatBoostError(f"Vectors must be of one size, but there are sizes {one} and {other}.")
 
 
@@ -76,10 +77,14 @@ def as_sparse(matrix: Matrix, dtype: type | None = None) -> sparse.csr_matrix:
 
 
 def as_dense(matrix: Matrix) -> np.ndarray:
+    """The matrix as a NumPy array, without a copy where it already is one."""
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def one_hot(labels: np.ndarray, classes: int) -> sparse.csr_matrix:
+def one_hot(labels: Matrix, classes: int) -> sparse.csr_matrix:
+    """float64[rows, classes] of ones, from class indices or from a matrix of labels."""
+    if not isinstance(labels, np.ndarray):
+        return as_sparse(labels, np.float64)
     count = len(labels)
     return sparse.csr_matrix((np.ones(count), labels, np.arange(count + 1)), (count, classes))
 
@@ -91,6 +96,7 @@ def csr_arrays(rows: sparse.csr_matrix, start_type: type = np.int64) -> tuple[np
 
 
 def class_sums(rows: sparse.csr_matrix, labels: np.ndarray, classes: int) -> sparse.csr_matrix:
+    """[classes, features]: the sum of each class's rows."""
     return one_hot(labels, classes).T.tocsr() @ rows
 
 
@@ -110,9 +116,11 @@ def directions_of(rows: sparse.csr_matrix) -> sparse.csr_matrix:
 
 
 def dense_row(row: Matrix) -> np.ndarray:
+    """float64[features], from a matrix of one row."""
     return as_dense(row).ravel().astype(np.float64)
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Dense rows at length 1. A row of zeros stays as it is."""
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     return rows / np.where(lengths > 0, lengths, 1)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from featboost_spark.core.block import (
     HASH,
@@ -16,12 +17,13 @@ from featboost_spark.core.block import (
     KEY,
     LABEL,
     ROLES,
+    SIDE,
     TEST,
     UNIT,
     Block,
     stack_blocks,
 )
-from featboost_spark.core.hashing import bucket
+from featboost_spark.core.hashing import bucket, hash_rows, hash_table
 from featboost_spark.core.target import Target
 from featboost_spark.engine.blocks import Blocks, RowCounts
 from featboost_spark.engine.dataset import Dataset
@@ -34,6 +36,8 @@ _SMALLEST_BLOCK_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Size:
+    """Some rows, and the bytes of their text. Sizes add up."""
+
     rows: int = 0
     bytes: int = 0
 
@@ -91,7 +95,12 @@ def arrange(
 def _in_hash_order(block: Block) -> Block:
     # The id only orders rows that are alike in everything that is learned from.
     keys = [name for name in (HASH, LABEL, UNIT, ID) if name in block.columns]
-    table = pa.table({name: block[name] for name in keys})
+    table = pa.table(
+        {key: hash_rows(block[key]) if sparse.issparse(block[key]) else block[key] for key in keys}
+    )
+    if SIDE in block.columns:
+        keys.insert(-1, SIDE)
+        table = table.append_column(SIDE, [hash_table(block[SIDE])])
     return block.take(pc.sort_indices(table, [(key, "ascending") for key in keys]).to_numpy())
 
 

@@ -51,6 +51,7 @@ class RowCounts:
         return RowCounts(rows, counts)
 
     def only(self, roles: Iterable[str]) -> "RowCounts":
+        """The counts with those of the other roles at 0."""
         rows = {role: count * (role in roles) for role, count in self.rows.items()}
         return RowCounts(rows, self.class_counts * (TRAIN in roles))
 

@@ -19,7 +19,7 @@ class Configured(Params):
 
     settings_class: ClassVar[type[Settings]] = Settings
     reads: ClassVar[dict[str, Any]] = {}
-    learns_from: ClassVar[dict[str, str]] = {}
+    learns_from: ClassVar[dict[str, Any]] = {}
     writes: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -50,6 +50,7 @@ class Configured(Params):
         self.setParams(**{to_camel(name): value for name, value in given.items()} | params)
 
     def setParams(self, **params: Any) -> Any:
+        """Set Params by name, and return this stage. An unknown name is an error."""
         if unknown := [name for name in params if not self.hasParam(name)]:
             known = ", ".join(self._declared())
             raise TypeError(f"{type(self).__name__} has no Param {unknown[0]}. It has: {known}.")
@@ -66,9 +67,11 @@ class Configured(Params):
 
     @property
     def random_seed(self) -> int:
+        """The value of the Param `seed`."""
         return self.getOrDefault("seed")
 
     def column(self, param: str) -> str:
+        """The column that one Param names."""
         return self.getOrDefault(param)
 
     def columns(self, params: dict[str, Any]) -> tuple[str, ...]:

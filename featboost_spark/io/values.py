@@ -12,10 +12,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from featboost_spark.core.target import SEPARATOR
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.columns import loose
-
-LABEL_JOINER = "\x1f"
 
 _SPELLINGS = {
     "train": ("train", "training", "trn", "trainset", "trainingset"),
@@ -79,7 +78,7 @@ def labels(
 ) -> pa.StringArray:
     """Labels that agree however a number or a boolean was saved.
 
-    A list's labels are joined by `LABEL_JOINER`, which alone stands for an empty list. With
+    A list's labels are joined by `SEPARATOR`, which alone stands for an empty list. With
     `classes`, a number stands for the class at that place, and -1 for none. An object is refused
     under its entry in `sources`.
     """
@@ -100,7 +99,7 @@ def labels(
         for code, items in enumerate(lists):
             if items is not None:
                 distinct = dict.fromkeys(filter(None, islice(plain, len(items))))
-                cells[code] = LABEL_JOINER.join(distinct) or LABEL_JOINER
+                cells[code] = SEPARATOR.join(distinct) or SEPARATOR
         names = pa.array(cells, pa.string())
     return names.take(coded.indices)
 

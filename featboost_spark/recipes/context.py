@@ -7,12 +7,25 @@ from typing import Any, TypeVar
 from featboost_spark.core.block import TEXT, Block
 from featboost_spark.core.format import load_value, save_value
 from featboost_spark.core.progress import Progress
+from featboost_spark.core.step import Link
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.stage import Applying, Stage
 from featboost_spark.io.results.directory import OutputDirectory
 from featboost_spark.recipes.settings import Recipe
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class FittedLink:
+    """Stands among a recipe's stages for a step that has no `pyspark.ml` stage."""
+
+    fitted: Link
+    pool: Any = None
+
+    def link(self) -> Link:
+        """The step with its columns."""
+        return self.fitted
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pydantic import Field, PositiveInt
 
 from featboost_spark.core.settings import Settings
 from featboost_spark.stages.classifiers.settings import TrainingSettings
+from featboost_spark.stages.columns.settings import ColumnSettings
 from featboost_spark.validation.settings import LabelSettings
 
 RecipeName = Literal["auto", "entity-cf", "pca-ga", "tf-idf"]
@@ -37,4 +38,5 @@ class Recipe(Settings):
     """Also write `features_long/`: one row for each id, feature and value."""
 
     labels: LabelSettings = LabelSettings()
+    columns: ColumnSettings = ColumnSettings()
     training: TrainingSettings = TrainingSettings()

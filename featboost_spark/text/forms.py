@@ -29,12 +29,15 @@ _DOUBLE_QUOTES = tuple(map(ord, "“”„«»"))
 
 
 class Forms(NamedTuple):
+    """For each distinct word: its hashes, the bits of its shape, and its length."""
+
     keys: np.ndarray  # 64-bit hashes, a row for each word.
     shapes: np.ndarray
     lengths: np.ndarray
 
 
 def word_forms(words: pa.StringArray) -> Forms:
+    """The forms of distinct words."""
     count = len(words)
     keys = np.empty((count, KEY_COUNT), np.uint64)
     forms = Forms(keys, np.empty(count, np.uint8), np.empty(count, np.int32))

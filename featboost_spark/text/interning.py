@@ -25,6 +25,7 @@ class Interner(NamedTuple):
 
 
 def new_interner(most_bytes: int, most_strings: int) -> Interner:
+    """An empty interner with room for so many bytes and strings."""
     slots = np.empty(8 * most_strings + _FIRST_SLOTS, np.int32)
     slots[:_FIRST_SLOTS] = -1
     offsets = np.empty(most_strings + 1, np.int32)
@@ -90,6 +91,7 @@ def _int32_array(values: np.ndarray) -> pa.Int32Array:
 
 
 def distinct_strings(interner: Interner) -> pa.StringArray:
+    """A copy of the interned strings, in the order of their numbers."""
     offsets = interner.offsets[: interner.sizes[0] + 1].copy()
     data = interner.pool[: offsets[-1]].copy()
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))

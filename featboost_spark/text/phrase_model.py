@@ -37,6 +37,8 @@ def shipped_weights() -> bytes:
 
 @dataclass(frozen=True, eq=False)
 class PhraseModel:
+    """The tagger's lexicon and rules, and the chunker's weights."""
+
     tags: tuple[str, ...]
     lexicon: Lexicon = field(repr=False)
     rules: Rules = field(repr=False)
@@ -44,6 +46,7 @@ class PhraseModel:
     _source: bytes | None = field(default=None, repr=False)  # Spares compressing it again.
 
     def to_bytes(self) -> bytes:
+        """The model as the content of an npz file."""
         if self._source is not None:
             return self._source
         arrays = {**self.lexicon._asdict(), **self.rules._asdict(), "weights": self.weights}
@@ -53,6 +56,7 @@ class PhraseModel:
 
     @staticmethod
     def from_bytes(data: bytes) -> "PhraseModel":
+        """Read what `to_bytes` wrote. A damaged file, or one of another format, is refused."""
         try:
             with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as file:
                 version = int(file["version"])

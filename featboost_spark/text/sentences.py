@@ -70,6 +70,7 @@ _PARAGRAPH_BREAKS = _codes("\f\u2029")
 
 
 def split_sentences(texts: pa.StringArray) -> Tokens:
+    """The texts' tokens as one stream, with gaps between sentences."""
     data, text_offsets, table = read_utf8(texts)
     interner = interner_for_tokens(len(data))
     numbers = np.zeros((1 + GAP) * len(data) + GAP, np.int32)

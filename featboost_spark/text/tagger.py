@@ -40,6 +40,8 @@ class Rules(NamedTuple):
 
 
 class Guesses(NamedTuple):
+    """What the lexicon says of each distinct word, before any rule."""
+
     properties: np.ndarray  # A row for each distinct word; no two properties share a value.
     known: np.ndarray
 

@@ -117,6 +117,7 @@ def learn_rules(properties: np.ndarray, tags: np.ndarray) -> Any:
 
 
 def encode_rules(brill_tagger: Any) -> Rules:
+    """NLTK's learned rules as the integer arrays that the tagger applies."""
     learned = brill_tagger.rules()
     # NLTK has no public view of a rule's conditions but this one.
     tests = [rule.encode_json_obj()["conditions"] for rule in learned]

@@ -20,6 +20,8 @@ _TAG_SPELLINGS = {"(": "-LRB-", ")": "-RRB-"}
 
 
 class Token(NamedTuple):
+    """One annotated word of a treebank."""
+
     word: str
     tag: str
     chunk: str  # Empty where the file has no chunks.
@@ -45,6 +47,7 @@ class Annotated(NamedTuple):
 
 
 def read_sentences(paths: Sequence[Path]) -> list[Sentence]:
+    """The annotated sentences of CoNLL-2000 or CoNLL-U data, plain or compressed."""
     if not paths:
         raise FeatBoostError("No annotated file was given. Name a CoNLL-2000 or CoNLL-U file.")
     return [sentence for path in paths for sentence in _read_file(Path(path))]

@@ -8,6 +8,7 @@ BINS = 4096
 
 
 def holdout_bins(units: np.ndarray) -> np.ndarray:
+    """int16[rows]: which of the BINS each unit falls in. A bin is held out whole."""
     return (draw(units, "holdout") * BINS).astype(np.int16)
 
 

@@ -1,5 +1,6 @@
 """From labels as people type and export them to classes."""
 
+import itertools
 import json
 import re
 import shlex
@@ -23,6 +24,7 @@ _DOUBTFUL_KEYS, _DOUBTFUL_SPELLINGS = {"na", "n/a", "n.a.", "?"}, {"None"}
 
 _NUMBER = re.compile(r"[-+$€£]?\s?\d*[.,]?\d+(e[-+]?\d+)?\s?%?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d\d(\d\d)?([T ]\d\d?:.*)?")
+_JOINERS = ",;|+/ "
 _MANY_VALUES = 20  # Ratings in half stars, and the like, have fewer.
 _NEARLY_ALL = 0.9
 
@@ -57,10 +59,12 @@ def require_unambiguous(labels: Counter[str], settings: LabelSettings) -> None:
             )
 
 
-def find_classes(labels: Counter[str], settings: LabelSettings, are_few: bool = False) -> Classes:
+def find_classes(
+    labels: Counter[str], settings: LabelSettings, rows: int, several: bool = False
+) -> Classes:
     """The sorted classes of labels with these counts, each under its commonest spelling.
 
-    A column that cannot hold classes is refused. Labels that `are_few` may all be distinct.
+    A column that cannot hold classes is refused, as when the `rows` nearly all differ.
     """
     spellings = defaultdict(list)
     for label in sorted(labels, key=lambda label: (-labels[label], label)):
@@ -68,8 +72,22 @@ def find_classes(labels: Counter[str], settings: LabelSettings, are_few: bool = 
     groups = sorted(spellings.values())
     counts = np.array([sum(labels[label] for label in group) for group in groups], np.int64)
     names = [group[0] for group in groups]
-    _require_classes(names, 0 if are_few else int(counts.sum()), settings)
-    return Classes(Target(names), counts, {first: rest for first, *rest in groups if rest})
+    if not (several or settings.allow_joined):
+        _require_unjoined(names)
+    _require_classes(names, rows, settings)
+    return Classes(Target(names, several), counts, {first: rest for first, *rest in groups if rest})
+
+
+def _require_unjoined(names: list[str]) -> None:
+    keys = set(map(label_key, names))
+    for separator, name in itertools.product(_JOINERS, names):
+        parts = set(map(label_key, name.split(separator))) - {""}
+        if len(parts) > 1 and parts <= keys:
+            raise FeatBoostError(
+                f"The label {name!r} looks like several, since its parts are labels too. If it is, "
+                f"give --label-separator {shlex.quote(separator)}. If it is one class, give --set "
+                "labels.allow_joined=true."
+            )
 
 
 def _require_classes(names: list[str], rows: int, settings: LabelSettings) -> None:

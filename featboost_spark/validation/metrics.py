@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from featboost_spark.core.block import stack
+from featboost_spark.core.target import Labels, Target
+from featboost_spark.core.vectors import one_hot
 
 _RESAMPLES = 50
 _Z = 1.96  # 95% confidence.
@@ -20,7 +22,14 @@ def confusion_matrix(labels: np.ndarray, predictions: np.ndarray, classes: int) 
 
 
 def per_class(confusion: np.ndarray) -> dict[str, np.ndarray]:
-    right, true, predicted = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    """`class_figures` of a confusion matrix."""
+    return class_figures(np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0))
+
+
+def class_figures(
+    right: np.ndarray, true: np.ndarray, predicted: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each class's precision, recall, F1 and support, from its counts of rows."""
     return {
         "precision": right / np.maximum(predicted, 1),
         "recall": right / np.maximum(true, 1),
@@ -30,12 +39,34 @@ def per_class(confusion: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def summarise(confusion: np.ndarray) -> dict[str, Any]:
-    """As scikit-learn has them: averages are over the classes that occur or are predicted."""
-    figures = per_class(confusion)
-    present = confusion.sum(axis=0) + confusion.sum(axis=1) > 0
-    right, rows = int(np.trace(confusion)), int(confusion.sum())
-    macro = {f"macro_{n}": float(figures[n][present].mean()) for n in ("precision", "recall", "f1")}
-    return {"accuracy": right / rows, "accuracy_interval": wilson_interval(right, rows), **macro}
+    """`summarise_counts` of a confusion matrix."""
+    counts = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    return summarise_counts(*counts, int(np.trace(confusion)), int(confusion.sum()))
+
+
+def summarise_counts(
+    right: np.ndarray, true: np.ndarray, predicted: np.ndarray, right_rows: int, rows: int
+) -> dict[str, Any]:
+    """Accuracy and the averages, from each class's counts and the rows that are wholly right.
+
+    As in scikit-learn, macro averages are over the classes that occur or are predicted.
+    """
+    figures, present = class_figures(right, true, predicted), true + predicted > 0
+    return {
+        "accuracy": right_rows / rows,
+        "accuracy_interval": wilson_interval(right_rows, rows),
+        **{
+            f"macro_{n}": float(figures[n].sum() / max(present.sum(), 1))
+            for n in ("precision", "recall", "f1")
+        },
+        "micro_f1": float(2 * right.sum() / max(true.sum() + predicted.sum(), 1)),
+    }
+
+
+def class_counts(labels: Labels, predictions: Labels, classes: int) -> np.ndarray:
+    """int64[3, classes]: each class's rows that are predicted rightly, labelled, and predicted."""
+    true, predicted = one_hot(labels, classes), one_hot(predictions, classes)
+    return np.array([part.getnnz(axis=0) for part in (true.multiply(predicted), true, predicted)])
 
 
 def wilson_interval(right: float, rows: float, z: float = _Z) -> list[float]:
@@ -47,10 +78,10 @@ def wilson_interval(right: float, rows: float, z: float = _Z) -> list[float]:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Held-out rows' classes and a model's predictions for them, each int32[rows]."""
+    """Held-out rows' classes and a model's predictions for them, as a `Target` encodes them."""
 
-    labels: np.ndarray
-    predictions: np.ndarray
+    labels: Labels
+    predictions: Labels
 
     @staticmethod
     def of_folds(outcomes: Sequence["Outcome"]) -> "Outcome":
@@ -60,8 +91,14 @@ class Outcome:
 
     def figures(self, rows: np.ndarray | slice = slice(None)) -> dict[str, float]:
         """`accuracy` and `macro_f1` on these rows."""
-        classes = int(max(self.labels.max(), self.predictions.max())) + 1
-        summary = summarise(confusion_matrix(self.labels[rows], self.predictions[rows], classes))
+        labels, predictions = self.labels[rows], self.predictions[rows]
+        if isinstance(labels, np.ndarray):
+            classes = int(max(labels.max(), predictions.max())) + 1
+            summary = summarise(confusion_matrix(labels, predictions, classes))
+        else:
+            right = Target().is_right(labels, predictions)
+            counts = class_counts(labels, predictions, labels.shape[1])
+            summary = summarise_counts(counts[0], counts[1], counts[2], right.sum(), len(right))
         return {name: summary[name] for name in ("accuracy", "macro_f1")}
 
 
@@ -71,7 +108,7 @@ def gain_over(default: Outcome, other: Outcome, seed: int) -> tuple[float, float
     def gain(rows: np.ndarray | slice) -> float:
         return other.figures(rows)["macro_f1"] - default.figures(rows)["macro_f1"]
 
-    count = len(default.labels)
+    count = default.labels.shape[0]
     resamples = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, count))
     return gain(slice(None)), float(np.std([gain(rows) for rows in resamples]))
 

@@ -2,15 +2,18 @@
 
 import math
 from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from featboost_spark.core.block import LABEL, LABEL_TEXT, TEST, Block
-from featboost_spark.core.model import PREDICTION, Model
+from featboost_spark.core.model import PREDICTION, PROBABILITIES, Model
 from featboost_spark.core.predictions import PredictionColumns
-from featboost_spark.core.target import MAX_CLASSES
+from featboost_spark.core.target import MAX_CLASSES, Target, count_names, split_labels
 from featboost_spark.engine.blocks import Blocks, add_each
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.validation import metrics
@@ -19,53 +22,90 @@ _PRECISIONS = (0.8, 0.9, 0.95, 0.98, 0.99)
 _RANGES = 2000  # Of probability, within which rows are taken to be alike.
 
 
+@dataclass(frozen=True)
+class Tally:
+    """Counts of labelled rows, by class name, from which every score follows. Tallies add up."""
+
+    rows: int = 0
+    right_rows: int = 0
+    true: Counter[str] = field(default_factory=Counter)
+    predicted: Counter[str] = field(default_factory=Counter)
+    pairs: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By label and prediction. With several labels, only those that agree."""
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*add_each(tuple(vars(self).values()), tuple(vars(other).values())))
+
+    @staticmethod
+    def of(target: Target, block: Block) -> "Tally":
+        """The counts of a block with LABEL, LABEL_TEXT and PREDICTION."""
+        block = block.select(LABEL, LABEL_TEXT, PREDICTION).take(
+            np.array(block[LABEL_TEXT].is_valid())
+        )
+        names, predictions = split_labels(block[LABEL_TEXT]), block[PREDICTION]
+        predicted = +Counter(
+            dict(zip(target.classes, target.counts(predictions).tolist(), strict=True))
+        )
+        if target.several:
+            agreed = metrics.class_counts(block[LABEL], predictions, len(target))[0].tolist()
+            pairs = {(name, name): rows for name, rows in zip(target.classes, agreed, strict=True)}
+        else:
+            table = pa.table([block[LABEL_TEXT], target.decode(predictions)], ["label", "given"])
+            cells = table.group_by(["label", "given"]).aggregate([([], "count_all")]).to_pylist()
+            pairs = {(cell["label"], cell["given"]): cell["count_all"] for cell in cells}
+        right = int(rows_right(target, block).sum())
+        return Tally(len(block), right, count_names(names.flatten()), predicted, +Counter(pairs))
+
+
+def rows_right(target: Target, block: Block) -> np.ndarray:
+    """bool[rows]: which labelled rows are predicted rightly. None with an unseen label is."""
+    right = target.is_right(block[LABEL], block[PREDICTION])
+    if target.several:
+        right &= np.array(pc.list_value_length(split_labels(block[LABEL_TEXT]))) == block[
+            LABEL
+        ].getnnz(axis=1)
+    return right
+
+
 def score_test_rows(predicted: Blocks) -> dict[str, Any]:
-    """Accuracy, macro averages, `per_class` and `confusion`, as metrics.json holds them.
+    """Accuracy, F1, `per_class` and `confusion`, as metrics.json holds them.
 
     Empty where no test row has a label. A label unseen in training is always an error.
     """
-    classes = predicted.target.classes
-    if not classes or not predicted.counts.rows[TEST]:
+    target = predicted.target
+    if not target or not predicted.counts.rows[TEST]:
         return {}
-    return score_pairs(predicted.of(TEST).reduce(count_pairs), classes)
+    return score_tally(predicted.of(TEST).reduce(partial(Tally.of, target)), target)
 
 
-def score_pairs(pairs: Counter[tuple[str, int]], classes: list[str]) -> dict[str, Any]:
-    """The same figures, from the counts that `count_pairs` gives."""
-    unseen = sorted({label for label, _ in pairs}.difference(classes))
+def score_tally(tally: Tally, target: Target) -> dict[str, Any]:
+    """The same figures, from counts."""
+    unseen = sorted(tally.true.keys() - set(target.classes))
     if len(unseen) > MAX_CLASSES:
         raise FeatBoostError(
             f"The test rows have over {MAX_CLASSES:,} labels that training never saw. "
             "Check their label column."
         )
-    if not pairs:
+    if not tally.rows:
         return {}
-    labels = classes + unseen
-    places = {label: place for place, label in enumerate(labels)}
-    confusion = np.zeros((len(labels), len(labels)), np.int64)
-    for (label, prediction), rows in pairs.items():
-        confusion[places[label], prediction] = rows
-    figures = metrics.per_class(confusion)
-    return metrics.summarise(confusion) | {
-        "scored_rows": pairs.total(),
+    labels = target.classes + unseen
+    right, true, predicted = np.array(
+        [(tally.pairs[n, n], tally.true[n], tally.predicted[n]) for n in labels]
+    ).T
+    figures = metrics.class_figures(right, true, predicted)
+    return metrics.summarise_counts(right, true, predicted, tally.right_rows, tally.rows) | {
+        "scored_rows": tally.rows,
         "per_class": {
             label: {name: values[place].item() for name, values in figures.items()}
-            for label, place in places.items()
+            for place, label in enumerate(labels)
         },
-        "unseen_test_labels": {label: int(confusion[places[label]].sum()) for label in unseen},
+        "unseen_test_labels": {label: tally.true[label] for label in unseen},
         "confusion": [
-            {"label": label, "prediction": labels[prediction], "rows": rows}
-            for (label, prediction), rows in sorted(pairs.items())
+            {"label": label, "prediction": prediction, "rows": rows}
+            for (label, prediction), rows in sorted(tally.pairs.items())
+            if not target.several
         ],
     }
-
-
-def count_pairs(block: Block) -> Counter[tuple[str, int]]:
-    """The labelled rows, by their label's name and their predicted class."""
-    table = pa.table({"label": block[LABEL_TEXT], "predicted": block[PREDICTION]}).drop_null()
-    counted = table.group_by(["label", "predicted"]).aggregate([([], "count_all")]).to_pydict()
-    pairs = zip(counted["label"], counted["predicted"], strict=True)
-    return Counter(dict(zip(pairs, counted["count_all"], strict=True)))
 
 
 def score_fold(predicted: Blocks) -> dict[str, Any]:
@@ -88,9 +128,11 @@ def score_decisions(predicted: Blocks, model: Model) -> dict[str, Any]:
     asked = [PredictionColumns.of(model, min_precision=precision) for precision in _PRECISIONS]
 
     def count(block: Block) -> tuple[np.ndarray, np.ndarray]:
-        block = block.select(LABEL, *asked[0].inputs).take(np.array(block[LABEL_TEXT].is_valid()))
-        right, decided = block[PREDICTION] == block[LABEL], [a.values(block.columns) for a in asked]
-        chances = np.array(decided[0]["probability"])
+        block = block.select(LABEL, LABEL_TEXT, *asked[0].inputs).take(
+            np.array(block[LABEL_TEXT].is_valid())
+        )
+        right, decided = rows_right(model.target, block), [a.values(block.columns) for a in asked]
+        chances = model.target.chance_right(block[PROBABILITIES], block[PREDICTION])
         ranges = np.minimum(chances * _RANGES, _RANGES - 1).astype(np.int64)
         sums = [np.bincount(ranges, weights, _RANGES) for weights in (chances, None, right)]
         accepted = np.array([values["accepted"] for values in decided], bool)

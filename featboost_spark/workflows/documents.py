@@ -1,16 +1,17 @@
 """A corpus to blocks of documents, with their classes, near copies and train/test split."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from featboost_spark.core.block import COPY, LABEL, LABEL_TEXT, TEST, TRAIN, UNIT, Block
+from featboost_spark.core.block import COPY, LABEL, LABEL_TEXT, TEST, TRAIN, UNIT, UNLABELLED, Block
 from featboost_spark.core.model import Model
-from featboost_spark.core.target import Target
+from featboost_spark.core.target import SEPARATOR, Target
 from featboost_spark.engine.arranging import arrange
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.dataset import Dataset
@@ -76,11 +77,14 @@ def load_documents(
         raise FeatBoostError("Every document is a test row. Some must be left to learn from.")
     if new_labels is not None:
         require_matched(new_labels, survey.relabelled)
-    classes = find_classes(survey.labels, labels, are_few=few_labels or bool(sheets))
+    rows = 0 if few_labels or sheets else survey.labelled
+    classes = find_classes(survey.labels, labels, rows, several=survey.most_labels > 1)
     require_unambiguous(survey.labels + survey.test_labels, labels)
 
     strata = np.argsort(np.argsort(classes.counts, kind="stable")).astype(np.int16)
-    pieces = _with_labels(tables, classes.target, labels).map(partial(_with_strata, strata))
+    pieces = _with_labels(tables, classes.target, labels).map(
+        partial(_with_strata, classes.target, strata)
+    )
     notes = find_near_copies(pieces, survey.learned, survey.test)
     blocks = arrange(pieces, survey.learned, survey.test, classes.target, notes, _with_units)
     assert blocks is not None
@@ -107,7 +111,7 @@ def load_new_documents(corpus: Corpus, model: Model, max_unreadable: float) -> D
 
 
 def _require_two(target: Target) -> None:
-    if len(target) == 1:
+    if len(target) == 1 and not target.several:
         raise FeatBoostError(
             f"All training rows have the single class {target.classes[0]!r}. "
             "At least two classes are needed."
@@ -117,16 +121,22 @@ def _require_two(target: Target) -> None:
 def _with_labels(
     tables: Dataset[ReadTable], target: Target, settings: LabelSettings
 ) -> Dataset[Block]:
-    def encode(piece: Block) -> Block:
-        names = target.respell(piece[LABEL_TEXT]) if settings.merge_spellings else piece[LABEL_TEXT]
-        return piece.with_columns({LABEL_TEXT: names, LABEL: target.encode(names)})
+    def encode(piece: Block) -> Iterator[Block]:
+        texts = target.respell(piece[LABEL_TEXT]) if settings.merge_spellings else piece[LABEL_TEXT]
+        if not target.several:  # Then an empty list is no label, and a longer one is no class.
+            texts = pc.replace_substring(
+                pc.if_else(pc.equal(texts, SEPARATOR), None, texts), SEPARATOR, ","
+            )
+        encoded = piece.with_columns({LABEL_TEXT: texts, LABEL: target.encode(texts)})
+        for is_emptied, part in encoded.split(np.array(texts.is_null()) & (piece.role == TRAIN)):
+            yield replace(part, role=UNLABELLED) if is_emptied else part
 
-    return tables.flat_map(lambda read: map(encode, read.pieces))
+    return tables.flat_map(lambda read: (part for piece in read.pieces for part in encode(piece)))
 
 
-def _with_strata(by_class: np.ndarray, piece: Block) -> Block:
+def _with_strata(target: Target, by_class: np.ndarray, piece: Block) -> Block:
     if piece.role == TRAIN:
-        return piece.with_columns({STRATUM: by_class[piece[LABEL]]})
+        return piece.with_columns({STRATUM: target.least(piece[LABEL], by_class, len(target))})
     stratum = TEST_STRATUM if piece.role == TEST else UNLABELLED_STRATUM
     return piece.with_columns({STRATUM: np.full(len(piece), stratum, np.int16)})
 

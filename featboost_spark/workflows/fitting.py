@@ -1,17 +1,21 @@
 """Fitting a whole recipe with its classifier. `run`, `FeatBoost` and the experiments share this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from featboost_spark.core.block import TRAIN, Block, Column
-from featboost_spark.core.model import Model
+from featboost_spark.core.model import PREDICTION, SCORES, Model
 from featboost_spark.core.step import Link
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.dataset import Dataset
 from featboost_spark.recipes.building import build_features
 from featboost_spark.recipes.context import FitContext, FittedFeatures
 from featboost_spark.recipes.settings import Recipe
+from featboost_spark.recipes.side_columns import build_with_columns
 from featboost_spark.stages.calibration.calibrating import (
     OPENING_LINK,
     calibrate,
@@ -19,9 +23,9 @@ from featboost_spark.stages.calibration.calibrating import (
     validation_splits,
     with_openings,
 )
-from featboost_spark.stages.calibration.steps import Acceptance
+from featboost_spark.stages.calibration.steps import Acceptance, LabelThresholds
 from featboost_spark.stages.candidates.shard import Shard
-from featboost_spark.stages.classifiers.estimator import classifier_for
+from featboost_spark.stages.classifiers.estimator import classifier_for, require_suited
 from featboost_spark.text.pages import PageReader
 from featboost_spark.workflows.distributed_model import DistributedModel
 
@@ -49,9 +53,17 @@ class Fit:
         return DistributedModel(model, self.pools)
 
 
-def fit_recipe(documents: Blocks, recipe: Recipe, context: FitContext) -> Fit:
-    """Fit the recipe's features and, if the documents have classes, all that predicts them."""
+def fit_recipe(
+    documents: Blocks, recipe: Recipe, context: FitContext, side: Sequence[str] = ()
+) -> Fit:
+    """Fit the recipe's features and, if the documents have classes, all that predicts them.
+
+    `side` names the columns of SIDE that become features too.
+    """
+    require_suited(recipe.classifier, documents.target)
     rows = with_openings(documents) if documents.target and recipe.calibrate else documents
+    if side:
+        return fit_predictions(documents, build_with_columns(rows, side, recipe, context), context)
     return fit_predictions(documents, build_features(rows, recipe, context), context)
 
 
@@ -79,11 +91,14 @@ def fit_classifier(features: FittedFeatures, context: FitContext) -> Fit:
     pools = {at: features.stages[at].pool for at, link in enumerate(links) if link.step.needs_pool}
     if not rows.target:
         return Fit(links, pools, rows, recipe, features.findings)
+    require_suited(recipe.classifier, rows.target)
     stage = classifier_for(recipe.classifier, recipe.training)
     classifier = context.fit("classifier", stage, features.training_rows(rows))
     findings = features.findings | {"classifier": classifier.findings}
-    link = classifier.link()
-    return Fit([*links, link], pools, _for_new_rows(rows, [link]), recipe, findings)
+    last = [classifier.link()]
+    if rows.target.several:  # Calibration writes the prediction anew, with better thresholds.
+        last.append(Link(LabelThresholds(np.zeros(len(rows.target))), (SCORES,), (PREDICTION,)))
+    return Fit([*links, *last], pools, _for_new_rows(rows, last), recipe, findings)
 
 
 def _held_out(features: FittedFeatures, context: FitContext) -> Block:
@@ -92,7 +107,7 @@ def _held_out(features: FittedFeatures, context: FitContext) -> Block:
         return features.held_out
     splits = features.validation_splits or partial(validation_splits, features.rows)
     stage = classifier_for(recipe.classifier, recipe.training).setParams(seed=context.seed)
-    return score_held_out(splits(), stage, len(features.rows.target))
+    return score_held_out(splits(), stage, features.rows.target)
 
 
 def _for_new_rows(rows: Blocks, links: list[Link]) -> Blocks:

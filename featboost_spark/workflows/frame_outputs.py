@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.core.block import HASH, TEXT, Block, Column
+from featboost_spark.core.block import HASH, SIDE, TEXT, Block, Column
 from featboost_spark.core.model import (
     FAMILIARITY,
     FEATURES,
@@ -18,12 +18,13 @@ from featboost_spark.core.model import (
 from featboost_spark.core.predictions import PredictionColumns
 from featboost_spark.core.step import Link, Step
 from featboost_spark.core.target import MAX_CLASSES
+from featboost_spark.core.vectors import to_vectors
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.dataset import Dataset
 from featboost_spark.stages.candidates.shard import Shard
 from featboost_spark.stages.classifiers.steps import NEVER
 from featboost_spark.workflows.distributed_model import DistributedModel
-from featboost_spark.workflows.model_input import joined_text
+from featboost_spark.workflows.model_input import ModelInput
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class FrameOutputs(Step):
     """A model's `outputs`, named as its Params are without `Col`, from its input columns."""
 
     model: Model
+    input: ModelInput
     decisions: PredictionColumns
     outputs: list[str]
 
@@ -45,7 +47,9 @@ class FrameOutputs(Step):
 
     def start(self, *inputs: pa.Array) -> dict[str, Column]:
         """The columns that the model's first links read."""
-        return self.model.start(joined_text(inputs))
+        # The engine has turned MLlib's vectors into matrices.
+        arrays = (cells if isinstance(cells, pa.Array) else to_vectors(cells) for cells in inputs)
+        return self.model.start(*self.input.read(dict(zip(self.input.names, arrays, strict=True))))
 
     def apply(self, *inputs: pa.Array) -> tuple[Column, ...]:
         return self.finish(self.model.complete(self.start(*inputs), self.wanted))
@@ -77,7 +81,7 @@ def apply_with_pools(link: Link, pools: dict[int, Dataset[Shard]], data: Blocks)
         own: Any = shared.value
         return own.named(own.step.finish(block.columns))
 
-    started = data.add(start, [TEXT, HASH])
+    started = data.add(start, [TEXT, HASH, SIDE])
     return DistributedModel(step.model, pools).apply(started, step.wanted).add(finish, link.outputs)
 
 

@@ -1,10 +1,13 @@
 """A request's documents, as every command that learns reads them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from featboost_spark.core.progress import Progress
+from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.reading.corpus import Corpus
 from featboost_spark.io.columns import listed
+from featboost_spark.workflows.by_time import split_by_time
 from featboost_spark.workflows.documents import Documents, load_documents
 from featboost_spark.workflows.relabelling import open_sheets
 from featboost_spark.workflows.request import Request
@@ -25,14 +28,24 @@ def load_request(
             "Name one with --label."
         )
     with progress.stage("read"):
-        return load_documents(
+        documents = load_documents(
             corpus,
             next(iter(test), None),
             request.seed,
-            recipe.test_share,
+            0.0 if request.time else recipe.test_share,
             recipe.max_unreadable,
             recipe.labels,
             open_sheets(corpus.tables.cluster, request.relabel),
             normalised,
             few_labels,
         )
+        return replace(documents, blocks=in_time_order(documents.blocks, documents, request))
+
+
+def in_time_order(blocks: Blocks, documents: Documents, request: Request) -> Blocks:
+    """The documents' blocks under the request's `--time`, if it has one."""
+    if not request.time:
+        return blocks
+    is_split = request.test or documents.survey.has_split
+    share = 0.0 if is_split else request.recipe.test_share
+    return split_by_time(blocks, request.time, share, request.recipe.columns)

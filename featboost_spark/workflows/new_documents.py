@@ -14,9 +14,8 @@ from featboost_spark.core.progress import Progress
 from featboost_spark.core.target import Target
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.hadoop import locate
-from featboost_spark.engine.reading.corpus import Corpus, read_corpus
+from featboost_spark.engine.reading.corpus import Corpus
 from featboost_spark.engine.session import open_cluster
-from featboost_spark.io.columns import Columns, loose
 from featboost_spark.io.results import feature_set
 from featboost_spark.io.results.feature_set import (
     FEATURE_NAMES,
@@ -78,7 +77,7 @@ def predict(
                 f"No row is accepted: the run's held-out rows do not show that a precision of "
                 f"{min_precision} can be kept. Ask for less, or label more rows."
             )
-        with row_output(cluster, request, run) as write:
+        with row_output(cluster, request, run, progress) as write:
             documents = _read(corpus, model.steps, request, progress)
             with progress.stage("predict"):
                 data = model.apply(documents.blocks, predicted.inputs)
@@ -99,7 +98,7 @@ def phrases(request: Request, progress: Progress) -> dict[str, Any]:
     with open_cluster(request.master) as cluster:
         (corpus,) = open_corpora(cluster, request, progress, (ID, "phrases"))
         schema = pa.schema([(ID, pa.string()), ("phrases", strings), *kept_fields(corpus.schema)])
-        with row_output(cluster, request, "") as write:
+        with row_output(cluster, request, "", progress) as write:
             documents = _read(
                 corpus,
                 Model(PageReader(request.seed), [], Target(), request.seed, {}),
@@ -123,13 +122,11 @@ def open_for_model(
 ) -> Corpus:
     """The request's input. Columns that it does not name are the run's, where it has them."""
     saved, given = model.columns, request.columns
-    columns = replace(given, text=given.text or tuple(saved["text"]))
-    unnamed = [part for part in ("id", "label") if saved[part] and not getattr(given, part)]
-    if unnamed:
-        found = read_corpus(cluster, request.input, Columns(columns.text), request.encoding).columns
-        present = [part for part in unnamed if loose(saved[part]) in map(loose, found)]
-        columns = replace(columns, **{part: saved[part] for part in present})
-    return open_corpora(cluster, replace(request, columns=columns), progress, written)[0]
+    unnamed = {part: saved[part] for part in ("id", "label") if not getattr(given, part)}
+    text = given.text or tuple(saved["text"])
+    columns = replace(given, text=text, side=model.side_names, optional=tuple(unnamed), **unnamed)
+    request = replace(request, columns=columns)
+    return open_corpora(cluster, request, progress, written, saved.get("encoding"))[0]
 
 
 def _read(corpus: Corpus, model: Model, request: Request, progress: Progress) -> Documents:

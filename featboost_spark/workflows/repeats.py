@@ -12,6 +12,7 @@ from featboost_spark.core.block import (
     COPY,
     HASH,
     ID,
+    LABEL,
     LABEL_TEXT,
     TEST,
     TRAIN,
@@ -22,7 +23,7 @@ from featboost_spark.core.block import (
 from featboost_spark.core.hashing import bucket, hash_strings
 from featboost_spark.core.model import PREDICTION
 from featboost_spark.engine.blocks import Blocks, add_each
-from featboost_spark.validation.scoring import count_pairs, score_pairs
+from featboost_spark.validation.scoring import Tally, score_tally
 from featboost_spark.workflows.survey import EXAMPLES
 
 
@@ -51,35 +52,37 @@ def count_copies(predicted: Blocks) -> tuple[dict[str, int], dict[str, Any] | No
 
     The scores are None unless some test rows have a near copy in training, and others have none.
     """
-    parts = predicted.dataset.partitions
+    parts, target = predicted.dataset.partitions, predicted.target
 
     def scatter(block: Block) -> Iterator[tuple[int, Block]]:
         scored = (
-            [LABEL_TEXT, PREDICTION] if block.role == TEST and PREDICTION in block.columns else []
+            [LABEL, LABEL_TEXT, PREDICTION]
+            if block.role == TEST and PREDICTION in block.columns
+            else []
         )
         return block.select(COPY, HASH, *scored).split(bucket(block[COPY], parts))
 
-    def count(group: tuple[int, list[Block]]) -> tuple[int, tuple[Counter[str], Counter[Any]]]:
+    def count(group: tuple[int, list[Block]]) -> tuple[int, tuple[Counter[str], Tally]]:
         part, blocks = group
 
         def of_training(name: str) -> np.ndarray:
             return stack([np.zeros(0, np.uint64), *(b[name] for b in blocks if b.role == TRAIN)])
 
         sets = stack([block[COPY] for block in blocks])
-        counts, pairs = Counter(near_copies=len(sets) - len(np.unique(sets))), Counter[Any]()
+        counts, tally = Counter(near_copies=len(sets) - len(np.unique(sets))), Tally()
         if tests := [block for block in blocks if block.role == TEST]:
             test = stack_blocks(tests)
             copied = np.isin(test[COPY], of_training(COPY))
             counts["test_near_copies"] = int(copied.sum())
             counts["test_texts_in_train"] = int(np.isin(test[HASH], of_training(HASH)).sum())
-            pairs = count_pairs(test.take(~copied)) if PREDICTION in test.columns else pairs
-        return part, (counts, pairs)
+            tally = Tally.of(target, test.take(~copied)) if PREDICTION in test.columns else tally
+        return part, (counts, tally)
 
     counted = predicted.dataset.flat_map(scatter).group(parts).map(count)
-    counts, pairs = cast(Any, counted.reduce(add_each))
+    counts, tally = cast(Any, counted.reduce(add_each))
     named = {
         name: counts[name] for name in ("near_copies", "test_near_copies", "test_texts_in_train")
     }
-    scores = score_pairs(pairs, predicted.target.classes) if counts["test_near_copies"] else {}
-    kept = ("accuracy", "accuracy_interval", "macro_f1", "scored_rows")
+    scores = score_tally(tally, target) if counts["test_near_copies"] else {}
+    kept = ("accuracy", "accuracy_interval", "macro_f1", "micro_f1", "scored_rows")
     return named, {name: scores[name] for name in kept} if scores else None

@@ -31,7 +31,7 @@ from featboost_spark.core.hashing import bucket, hash_rows
 from featboost_spark.core.model import CANDIDATES, FEATURES
 from featboost_spark.core.progress import Progress
 from featboost_spark.core.settings import changed
-from featboost_spark.core.step import Link, needed_links
+from featboost_spark.core.step import needed_links
 from featboost_spark.core.vectors import Matrix, as_sparse, from_vectors
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.cluster import Cluster
@@ -44,16 +44,15 @@ from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.location import Location
 from featboost_spark.io.results.directory import require_committed
 from featboost_spark.io.results.parquet_files import Part
-from featboost_spark.recipes.context import FitContext, FittedFeatures
+from featboost_spark.recipes.context import FitContext, FittedFeatures, FittedLink
 from featboost_spark.recipes.loading import load_recorded
 from featboost_spark.recipes.settings import Recipe
 from featboost_spark.stages.calibration.calibrating import validation_splits, with_openings
-from featboost_spark.stages.candidates.shard import Shard
 from featboost_spark.text.pages import PageReader
 from featboost_spark.validation.folds import Folds
 from featboost_spark.workflows.distributed_model import DistributedModel
 from featboost_spark.workflows.documents import Documents
-from featboost_spark.workflows.loading import load_request
+from featboost_spark.workflows.loading import in_time_order, load_request
 from featboost_spark.workflows.new_documents import load_run
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.writing import METRICS
@@ -63,15 +62,6 @@ CHOSE_FEATURES = "_chose_features"  # A table of those hashes, which passes from
 _SEEN = "_seen"  # bool: the row, or another of its unit, chose the features.
 _FREE_SETTINGS = set(Recipe.model_fields) - {"recipe", "max_features"}
 _HASHES = pa.schema([("hash", pa.int64())])
-
-
-@dataclass(frozen=True)
-class _KeptStage:
-    kept: Link
-    pool: Dataset[Shard] | None
-
-    def link(self) -> Link:
-        return self.kept
 
 
 @dataclass(frozen=True)
@@ -95,6 +85,8 @@ class EarlierRun:
                 f"--features-from keeps that run's features, so {', '.join(fixed)} cannot change."
             )
         steps = self.model.steps
+        if request.side not in ((), steps.side_names):
+            raise FeatBoostError("--features-from keeps that run's columns. Drop --column.")
         if request.seed not in (0, steps.seed):
             raise FeatBoostError(
                 f"--features-from keeps that run's seed, {steps.seed}. Drop --seed."
@@ -103,25 +95,27 @@ class EarlierRun:
         given, saved = request.columns, steps.columns
         named = {part: getattr(given, part) or saved[part] for part in ("text", "label", "id")}
         recipe = load_recorded(recorded, request.settings)
-        return replace(request, recipe=recipe, seed=steps.seed, columns=replace(given, **named))
+        request = replace(request, recipe=recipe, seed=steps.seed, columns=replace(given, **named))
+        return request.with_side(steps.side_names, request.time)
 
     def features(
         self, corpora: Sequence[Corpus], request: Request, context: FitContext
     ) -> tuple[Documents, FittedFeatures]:
         """The documents, split so that no test row chose the features, and those features."""
         steps, recipe = self.model.steps, request.recipe
-        unsplit = replace(request, recipe=changed(recipe, {"test_share": 0}))
+        unsplit = replace(request, recipe=changed(recipe, {"test_share": 0}), time=None)
         normalised = cast(PageReader, steps.reader).normalised
         documents = load_request(corpora, unsplit, context.progress, normalised)
-        is_split = request.test or documents.survey.has_split
+        is_split = request.time or request.test or documents.survey.has_split
         links = needed_links(steps.links, [FEATURES])
-        stages = [_KeptStage(link, self.model.pools.get(at)) for at, link in enumerate(links)]
+        stages = [FittedLink(link, self.model.pools.get(at)) for at, link in enumerate(links)]
         between = {name for link in links for name in link.outputs} - {FEATURES, CANDIDATES, ""}
         rows = self.model.apply(documents.blocks, [FEATURES]).drop(*between)
         rows = context.compute("features", rows)
         with context.progress.stage("features"):
             marked = _with_seen(rows, self._hashes(rows.cluster)).compute()
             rows.release()
+            marked = in_time_order(marked, documents, request)
             marked, seen = _tested_on_unseen(marked, 0 if is_split else recipe.test_share)
         if seen and not marked.counts.rows[TEST]:
             context.progress.note(

@@ -67,8 +67,9 @@ def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
         if earlier:
             fit = fit_predictions(blocks, kept_features, context)
         else:
-            fit = fit_recipe(blocks, request.recipe, context)
+            fit = fit_recipe(blocks, request.recipe, context, request.side)
         columns = {name: getattr(request.columns, name) for name in ("text", "label", "id")}
+        columns |= {"side": request.side, "encoding": corpora[0].encoding}
         model = fit.model(documents.reader, columns)
         copies = background.submit(count_copies, fit.rows)
         scores = background.submit(score_test_rows, fit.rows)
@@ -103,6 +104,7 @@ def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
             | copy_counts,
             "without_near_copies": scores_without_copies,
             "classes": blocks.target.classes,
+            "several_labels": blocks.target.several,
             "class_counts": blocks.counts.class_counts.tolist(),
             "input": [note for corpus in corpora for note in corpus.notes],
             "findings": fit.findings,

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featboost_spark.core.block import LABEL_TEXT, TEST, TEXT, UNLABELLED, Block
+from featboost_spark.core.block import LABEL_TEXT, TEST, TEXT, TRAIN, Block
 from featboost_spark.core.hashing import string_bytes
-from featboost_spark.core.target import MAX_CLASSES
+from featboost_spark.core.target import MAX_CLASSES, count_names, split_labels
 from featboost_spark.engine.arranging import Size
 from featboost_spark.engine.dataset import Dataset
 from featboost_spark.errors import FeatBoostError
@@ -40,6 +40,8 @@ class Survey:
     empty: int = 0
     labels: Counter[str] = field(default_factory=Counter)  # Cut short far past MAX_CLASSES.
     test_labels: Counter[str] = field(default_factory=Counter)
+    labelled: int = 0  # Training rows.
+    most_labels: int = 0  # Of one training row.
     missing_labels: Counter[str] = field(default_factory=Counter)
     relabelled: frozenset[tuple[str, int]] = frozenset()
     skipped: Counter[str] = field(default_factory=Counter)
@@ -55,6 +57,8 @@ class Survey:
             self.empty + other.empty,
             _commonest(self.labels + other.labels),
             _commonest(self.test_labels + other.test_labels),
+            self.labelled + other.labelled,
+            max(self.most_labels, other.most_labels),
             self.missing_labels + other.missing_labels,
             self.relabelled | other.relabelled,
             self.skipped + other.skipped,
@@ -124,12 +128,14 @@ def _survey_piece(piece: Block) -> Survey:
     lengths = np.diff(string_bytes(piece[TEXT].field("text"))[1])
     size = Size(len(piece), int(lengths.sum()))
     found: dict[str, Any] = {"test" if piece.role == TEST else "learned": size}
-    if piece.role != UNLABELLED:
-        found["test_labels" if piece.role == TEST else "labels"] = count_names(piece[LABEL_TEXT])
+    names = split_labels(piece[LABEL_TEXT])
+    if piece.role == TEST:
+        found["test_labels"] = count_names(names.flatten())
+    elif piece.role == TRAIN:
+        most = pc.max(pc.list_value_length(names)).as_py()
+        found |= {
+            "labels": count_names(names.flatten()),
+            "labelled": len(piece),
+            "most_labels": most,
+        }
     return Survey(empty=int((lengths == 0).sum()), columns=frozenset(piece.columns), **found)
-
-
-def count_names(names: pa.Array) -> Counter[str]:
-    """How often each string occurs. Nulls are left out."""
-    values, counts = pc.value_counts(names.drop_null()).flatten()
-    return Counter(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))

@@ -12,6 +12,7 @@ from featboost_spark.core.block import (
     KEPT,
     LABEL_TEXT,
     ROLES,
+    SIDE,
     TEXT,
     TRAIN,
     UNIT,
@@ -19,13 +20,13 @@ from featboost_spark.core.block import (
     Block,
 )
 from featboost_spark.core.hashing import hash_strings
-from featboost_spark.core.target import renamed
+from featboost_spark.core.target import SEPARATOR, count_names, renamed
 from featboost_spark.engine.cluster import Shared
-from featboost_spark.io.columns import KEPT_PREFIX
+from featboost_spark.io.columns import KEPT_PREFIX, SIDE_PREFIX
 from featboost_spark.text.pages import PageReader, read_pages
 from featboost_spark.validation.labels import is_missing
 from featboost_spark.validation.settings import LabelSettings
-from featboost_spark.workflows.survey import ReadTable, count_names
+from featboost_spark.workflows.survey import ReadTable
 
 GROUPED = "_grouped"  # bool: whether the row's UNIT is that of a group.
 
@@ -56,7 +57,11 @@ class TableReader:
             sheet = self.new_labels.value
             new = sheet["label"].combine_chunks().take(pc.index_in(ids, sheet[ID]))
             given, replaced = pc.coalesce(new, given), _mask(new.is_valid())
-        labels = renamed(given, lambda label: None if is_missing(label, self.labels) else label)
+        if separator := self.labels.separator:
+            given = pc.replace_substring(given, separator, SEPARATOR)
+        labels = renamed(
+            given, lambda name: None if is_missing(name, self.labels) else name.strip()
+        )
 
         units = np.where(grouped, hash_strings(groups.fill_null(""), seed), hashes)
         columns = {
@@ -67,9 +72,11 @@ class TableReader:
             UNIT: units,
             GROUPED: grouped,
         }
-        if kept := [name for name in table.column_names if name.startswith(KEPT_PREFIX)]:
-            names = [name.removeprefix(KEPT_PREFIX) for name in kept]
-            columns[KEPT] = table.select(kept).rename_columns(names)
+        for column, prefix in ((KEPT, KEPT_PREFIX), (SIDE, SIDE_PREFIX)):
+            if names := [name for name in table.column_names if name.startswith(prefix)]:
+                columns[column] = table.select(names).rename_columns(
+                    [n.removeprefix(prefix) for n in names]
+                )
         roles = (
             _roles(splits, labels, replaced)
             if role is None

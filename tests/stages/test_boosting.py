@@ -21,8 +21,11 @@ def problem(seed, count, classes, density):
 
 def plain_adaboost_mh(rows, labels, class_weights, rounds):
     """Schapire and Singer's algorithm, trying every threshold of every feature."""
-    targets = np.where(labels[:, None] == np.arange(len(class_weights)), 1, -1)
-    weights, scores = class_weights[labels, None] * np.ones(targets.shape), 0
+    is_single = labels.ndim == 1
+    targets = np.where(
+        labels[:, None] == np.arange(len(class_weights)) if is_single else labels, 1, -1
+    )
+    weights, scores = (class_weights[labels, None] if is_single else 1) * np.ones(targets.shape), 0
     for _ in range(rounds):
         weights /= weights.sum()
         least = np.inf
@@ -53,6 +56,18 @@ def test_scores_equal_a_plain_reference(count, classes, density):
     expected = plain_adaboost_mh(rows, labels, class_weights, 25)
     np.testing.assert_allclose(stumps.scores(rows), expected, atol=1e-4)
     np.testing.assert_array_equal(stumps.scores(sparse.csr_matrix(rows)), stumps.scores(rows))
+
+
+def test_several_labels_a_row_equal_the_plain_reference():
+    rows, _, _ = problem(0, 40, 3, 1)
+    labels = rows[:, :3] + np.random.default_rng(0).normal(size=(40, 3)) > 0.3
+    matrix, alike = sparse.csr_matrix(labels, dtype=np.float32), np.ones(3)
+    stumps = boost(
+        sparse.csr_matrix(rows), matrix, pair_weights(np.zeros((40, 3)), matrix, alike), 15
+    )
+    np.testing.assert_allclose(
+        stumps.scores(rows), plain_adaboost_mh(rows, labels, alike, 15), atol=1e-4
+    )
 
 
 def test_equal_values_are_never_parted():

@@ -50,13 +50,15 @@ def test_a_label_that_may_be_missing_names_the_option_for_each_reading(label):
 def test_a_measurement_is_refused(form):
     counts = Counter({"1": 900} | {form.format(value): 9 for value in range(1, 30)})
     with pytest.raises(FeatBoostError, match="measurement"):
-        find_classes(counts, DEFAULTS)
-    assert len(find_classes(counts, LabelSettings(allow_measurements=True)).target) == 30
+        find_classes(counts, DEFAULTS, 1000)
+    assert len(find_classes(counts, LabelSettings(allow_measurements=True), 1000).target) == 30
 
 
 @pytest.mark.parametrize("values", [range(150), [half / 2 for half in range(11)]])
 def test_class_numbers_and_ratings_are_classes(values):
-    assert len(find_classes(Counter({str(v): 5 for v in values}), DEFAULTS).target) == len(values)
+    assert len(find_classes(Counter({str(v): 5 for v in values}), DEFAULTS, 1000).target) == len(
+        values
+    )
 
 
 def relabelled(tmp_path, rows, *sheets):

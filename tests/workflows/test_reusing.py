@@ -1,10 +1,7 @@
-import json
-
 import pytest
 
 import featboost_spark
-from featboost_spark.cli import main
-from tests.helpers import ROOT, SAMPLE, run_on, sample_rows, save, table
+from tests.helpers import ROOT, SAMPLE, command, metrics_of, run_on, sample_rows, save, table
 
 pytestmark = pytest.mark.usefixtures("spark")
 
@@ -13,9 +10,9 @@ TEXTS = [row["text"] for row in ROWS]
 
 
 def retrain(earlier, source, out, *options):
-    with pytest.raises(SystemExit) as stopped:
-        main(list(map(str, ["run", source, "--features-from", earlier, "--out", out, *options])))
-    return stopped.value.code or json.loads((out / "metrics.json").read_text())
+    return command("run", source, "--features-from", earlier, "--out", out, *options) or metrics_of(
+        out
+    )
 
 
 def test_columns_keep_their_meaning_and_rows_that_chose_them_are_never_tested(tmp_path):

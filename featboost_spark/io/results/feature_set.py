@@ -13,6 +13,7 @@ from scipy import sparse
 from featboost_spark.core.block import ID, KEPT, LABEL, LABEL_TEXT, TRAIN, UNLABELLED, Block
 from featboost_spark.core.model import CANDIDATES, FEATURES
 from featboost_spark.core.predictions import PredictionColumns
+from featboost_spark.core.target import Target
 from featboost_spark.core.vectors import as_sparse, from_vectors, to_vectors
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.columns import KEPT_PREFIX
@@ -25,7 +26,6 @@ PREDICTIONS, LONG_FORM, SKIPPED = "predictions", "features_long", "skipped"
 FEATURE_NAMES = "feature_names.parquet"
 SKIPPED_SCHEMA = pa.schema([(name, pa.string()) for name in (ID, "source", "reason")])
 
-_IDENTITY = [(ID, pa.string()), ("split", pa.string()), ("label", pa.string())]
 RUN_COLUMNS = (
     ID,
     "prediction",
@@ -35,6 +35,7 @@ RUN_COLUMNS = (
     "split",
     "label",
     "label_index",
+    "label_vector",
     FEATURES,
 )
 
@@ -68,11 +69,16 @@ def table_schemas(
     vectors = vector_field(FEATURES, len(names), names.to_pylist())
     ranked = [("candidate_id", pa.string()), ("weight", pa.float64()), ("rank", pa.int32())]
     valued = [("feature", pa.string()), ("value", pa.float64()), ("index", pa.int32())]
+    target = predicted.target
+    identity = [(ID, pa.string()), ("split", pa.string()), ("label", target.arrow_type)]
+    coded = pa.field("label_index", pa.float64())
+    if target.several:
+        coded = vector_field("label_vector", len(target), target.classes)
     schemas = {
-        FEATURES: pa.schema([*_IDENTITY, ("label_index", pa.float64()), vectors, *kept]),
-        PREDICTIONS: pa.schema([*_IDENTITY, *predicted.fields, *kept]),
-        CANDIDATES: pa.schema([_IDENTITY[0], *ranked]),
-        LONG_FORM: pa.schema([_IDENTITY[0], *valued]),
+        FEATURES: pa.schema([*identity, coded, vectors, *kept]),
+        PREDICTIONS: pa.schema([*identity, *predicted.fields, *kept]),
+        CANDIDATES: pa.schema([identity[0], *ranked]),
+        LONG_FORM: pa.schema([identity[0], *valued]),
     }
     return {name: schemas[name] for name in tables}
 
@@ -81,17 +87,19 @@ def block_tables(
     block: Block, tables: Sequence[str], predicted: PredictionColumns, names: pa.Array | None
 ) -> Iterator[tuple[str, pa.Table]]:
     """The block's rows of each of the named tables. The long form needs the features' `names`."""
+    label = {"label": predicted.target.written(block[LABEL_TEXT])}
     if FEATURES in tables:
-        # A label that training never saw gets the index after the last class.
-        indices = np.where(block[LABEL] < 0, len(predicted.target), block[LABEL]).astype(np.float64)
-        unknown = block[LABEL_TEXT].is_null().to_numpy(zero_copy_only=False)
-        label_index = pa.array(indices, mask=unknown | (block.role == UNLABELLED))
         yield (
             FEATURES,
-            row_table(block, label_index=label_index, features=to_vectors(block[FEATURES])),
+            row_table(
+                block,
+                **label,
+                **_coded_label(block, predicted.target),
+                features=to_vectors(block[FEATURES]),
+            ),
         )
     if PREDICTIONS in tables and block.role != TRAIN:
-        yield PREDICTIONS, row_table(block, **predicted.values(block.columns))
+        yield PREDICTIONS, row_table(block, **label, **predicted.values(block.columns))
     if CANDIDATES in tables:
         lists = block[CANDIDATES]
         rows, (ids, weights) = pc.list_parent_indices(lists).to_numpy(), lists.flatten().flatten()
@@ -102,6 +110,20 @@ def block_tables(
         cells = as_sparse(block[FEATURES]).sorted_indices().tocoo()
         columns = {"feature": names.take(cells.col), "value": cells.data, "index": cells.col}
         yield LONG_FORM, pa.table({ID: block[ID].take(cells.row), **columns})
+
+
+def _coded_label(block: Block, target: Target) -> dict[str, pa.Array]:
+    unknown = np.array(block[LABEL_TEXT].is_null()) | (block.role == UNLABELLED)
+    if target.several:
+        vectors = to_vectors(block[LABEL])
+        return {
+            "label_vector": pa.StructArray.from_arrays(
+                vectors.flatten(), fields=list(vectors.type), mask=pa.array(unknown)
+            )
+        }
+    # A label that training never saw gets the index after the last class.
+    indices = np.where(block[LABEL] < 0, len(target), block[LABEL]).astype(np.float64)
+    return {"label_index": pa.array(indices, mask=unknown)}
 
 
 def row_table(block: Block, **columns: pa.Array) -> pa.Table:
@@ -123,7 +145,7 @@ class FeatureSet:
 
     @property
     def labels(self) -> np.ndarray:
-        """Each row's label, or None."""
+        """Each row's label or array of labels, or None."""
         return self.rows["label"].to_numpy()
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from featboost_spark.core.keep_columns import distinct_names
 from featboost_spark.core.vectors import VECTOR
 from featboost_spark.errors import FeatBoostError
 
@@ -54,7 +55,8 @@ def vector_field(name: str, size: int, names: Sequence[str] | None = None) -> pa
     if names is not None and len(names) != size:
         raise ValueError(f"{len(names)} names for {size} features")
     if names is not None and 0 < size <= MAX_NAMED_COLUMNS:
-        numeric = [{"idx": index, "name": name} for index, name in enumerate(_unique(names))]
+        # MLlib looks features up by name, and refuses an empty one.
+        numeric = [{"idx": at, "name": name} for at, name in enumerate(distinct_names(names))]
         attributes["attrs"] = {"numeric": numeric}
     return pa.field(name, VECTOR, metadata={ML_ATTRIBUTES: json.dumps(attributes)})
 
@@ -107,19 +109,6 @@ def _spark_field(field: pa.Field) -> dict[str, Any]:
         "nullable": field.nullable,
         "metadata": {ML_ATTRIBUTES: json.loads(attributes)} if attributes else {},
     }
-
-
-def _unique(names: Sequence[str]) -> list[str]:
-    """MLlib looks features up by name, and refuses an empty one."""
-    given = set(names)
-    unique: dict[str, None] = {}
-    for index, name in enumerate(names):
-        if not name or name in unique:
-            name = f"{name}#{index}"
-            while name in given or name in unique:
-                name += "#"
-        unique[str(name)] = None
-    return list(unique)
 
 
 def portable_type(kind: pa.DataType) -> pa.DataType:

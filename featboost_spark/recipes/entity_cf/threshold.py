@@ -1,16 +1,20 @@
 """The paper's xi, tried by cross-validation within the training rows."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 
-from featboost_spark.core.block import HASH, LABEL, TEST, Block
+from featboost_spark.core.block import HASH, LABEL, LABEL_TEXT, TEST, Block
 from featboost_spark.core.hashing import draw
+from featboost_spark.core.model import CANDIDATES, PREDICTION, SCORES
+from featboost_spark.core.target import Target
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.recipes.entity_cf.settings import EntityCfRecipe
+from featboost_spark.stages.calibration.steps import above_zero
 from featboost_spark.stages.candidates.estimator import CandidateFilling
 from featboost_spark.stages.classifiers.estimator import classifier_for
 from featboost_spark.stages.terms.estimator import EntityVectorizer
@@ -49,15 +53,16 @@ def try_thresholds(
 
 
 def best_threshold(trials: Sequence[dict[str, float]]) -> float:
+    """The xi of the trial with the best accuracy."""
     return max(trials, key=lambda trial: trial["accuracy"])["threshold"]
 
 
 def _try_in_fold(
     entities: Blocks, recipe: EntityCfRecipe, seed: int, thresholds: Sequence[float]
 ) -> Iterator[list[float]]:
-    # With the class as the candidates' id, their lists show their purity.
+    # With the label as the candidates' id, their lists show their purity.
     columns = {"inputCol": "entities", "outputCol": "features", "candidatesCol": "candidates"}
-    filling = CandidateFilling(recipe.candidates, idCol=LABEL, seed=seed, **columns)
+    filling = CandidateFilling(recipe.candidates, idCol=LABEL_TEXT, seed=seed, **columns)
     pool = filling.fit_blocks(entities)
     classifier = classifier_for(recipe.classifier, recipe.training).setParams(seed=seed)
     masked = entities.of(TEST).add(_hide_some, ["entities", "hidden"])
@@ -65,7 +70,7 @@ def _try_in_fold(
         model = pool.with_threshold(threshold)
         filled = model.apply(entities).compute()
         predicted = classifier.fit_blocks(filled).apply(filled.of(TEST))
-        right, rows, alike, labelled, found = predicted.reduce(_agreement)
+        right, rows, alike, labelled, found = predicted.reduce(partial(_agreement, entities.target))
         error, hidden = model.apply(masked).reduce(_absolute_error)
         filled.release()
         yield [right, rows, error, hidden, alike, labelled, found]
@@ -87,8 +92,12 @@ def _absolute_error(block: Block) -> np.ndarray:
     return np.array([abs(block["features"].multiply(mask) - hidden).sum(), mask.sum()])
 
 
-def _agreement(block: Block) -> np.ndarray:
-    classes = block["candidates"].flatten().field("id").cast("int32").to_numpy()
-    own = block[LABEL][pc.list_parent_indices(block["candidates"]).to_numpy()]
-    right = (block["prediction"] == block[LABEL]).sum()
-    return np.array([right, len(block), (classes == own).sum(), (classes >= 0).sum(), len(classes)])
+def _agreement(target: Target, block: Block) -> np.ndarray:
+    theirs = block[CANDIDATES].flatten().field("id")
+    own = block[LABEL_TEXT].take(pc.list_parent_indices(block[CANDIDATES]))
+    predictions = above_zero(block[SCORES]) if target.several else block[PREDICTION]
+    right, alike = (
+        target.is_right(block[LABEL], predictions).sum(),
+        pc.equal(theirs, own).true_count,
+    )
+    return np.array([right, len(block), alike, len(theirs) - theirs.null_count, len(theirs)])

@@ -18,11 +18,13 @@ from featboost_spark.core.block import (
     stack_blocks,
 )
 from featboost_spark.core.hashing import draw
-from featboost_spark.core.model import FAMILIARITY, PROBABILITIES, SCORES
+from featboost_spark.core.model import FAMILIARITY, PREDICTION, PROBABILITIES, SCORES
 from featboost_spark.core.predictions import LEAST_FAMILIARITY
-from featboost_spark.core.step import Link
+from featboost_spark.core.step import Link, Step
+from featboost_spark.core.target import Target
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.stage import Stage
+from featboost_spark.stages.calibration.by_label import fit_label_steps
 from featboost_spark.stages.calibration.held_out_fits import (
     fit_acceptance,
     fit_calibration,
@@ -36,6 +38,7 @@ FOLDS = Folds(5)
 OPENING_LINK = Link(Opening(), (TEXT,), (OPENING,))
 
 _ENOUGH_HELD_ROWS = 4000
+_MOST_HELD_SCORES = 5_000_000
 _MOST_TRAINING_ROWS = 100_000
 _WORD_SAMPLE_ROWS = 20_000
 
@@ -56,38 +59,58 @@ def validation_splits(data: Blocks, folds: Folds = FOLDS) -> Iterator[Blocks]:
     return folds.splits(data.without_test().sample(_MOST_TRAINING_ROWS, "calibration", only=TRAIN))
 
 
-def score_held_out(splits: Iterable[Blocks], classifier: Stage, classes: int) -> Block:
+def score_held_out(splits: Iterable[Blocks], classifier: Stage, target: Target) -> Block:
     """HASH, LABEL and SCORES of held-out rows, from as many splits as give enough of them."""
-    nothing = np.zeros(0, np.uint64), np.zeros(0, np.int32), np.zeros((0, classes))
+    nothing = (
+        np.zeros(0, np.uint64),
+        target.encode(pa.array([], pa.string())),
+        np.zeros((0, len(target))),
+    )
     parts = [Block(0, TEST, dict(zip((HASH, LABEL, SCORES), nothing, strict=True)))]
+    enough = enough_held_rows(target)
     for split in splits:
-        held = split.of(TEST).sample(2 * _ENOUGH_HELD_ROWS, "held out")
+        held = split.of(TEST).sample(2 * enough, "held out")
         model = classifier.fit_blocks(split).setParams(rawPredictionCol=SCORES)
         parts.append(model.apply(held).collect(HASH, LABEL, SCORES))
-        if sum(map(len, parts)) >= _ENOUGH_HELD_ROWS:
+        if sum(map(len, parts)) >= enough:
             break
     return stack_blocks(parts)
+
+
+def enough_held_rows(target: Target) -> int:
+    """Several labels need more, since each has a threshold of its own."""
+    if not target.several:
+        return _ENOUGH_HELD_ROWS
+    return int(np.clip(_MOST_HELD_SCORES // len(target), _ENOUGH_HELD_ROWS, 5 * _ENOUGH_HELD_ROWS))
 
 
 def calibrate(held: Block, documents: Blocks) -> dict[str, Any]:
     """`links` from SCORES and OPENING to PROBABILITIES and FAMILIARITY; `acceptance`; `findings`.
 
-    `held` is what `score_held_out` gives, and `documents` are all the rows, with their TEXT.
+    With several labels, the links also give the PREDICTION. `held` is what `score_held_out`
+    gives, and `documents` are all the rows, with their TEXT.
     """
-    scores, labels, class_counts = held[SCORES], held[LABEL], documents.counts.class_counts
-    calibration = fit_calibration(scores, labels, class_counts)
-    texts, places = _training_texts(documents, held[HASH])
-    familiarity, familiar = fit_familiarity(texts, places, scores)
+    scores, labels, target = held[SCORES], held[LABEL], documents.target
+    calibration: Step
+    if target.several:
+        thresholds, calibration = fit_label_steps(scores, labels)
+        links = [Link(thresholds, (SCORES,), (PREDICTION,))]
+        predictions, weights = thresholds.apply(scores), np.ones(len(held))
+    else:
+        class_counts = documents.counts.class_counts
+        calibration, links = fit_calibration(scores, labels, class_counts), []
+        predictions, weights = scores.argmax(axis=1), row_weights(labels, class_counts)
+    familiarity, familiar = fit_familiarity(*_training_texts(documents, held[HASH]), scores)
 
-    predictions = scores.argmax(axis=1)
-    chances = calibration.apply(scores)[np.arange(len(held)), predictions]
-    kept, weights = familiar >= LEAST_FAMILIARITY, row_weights(labels, class_counts)
+    chances = target.chance_right(calibration.apply(scores), predictions)
+    is_right, kept = target.is_right(labels, predictions), familiar >= LEAST_FAMILIARITY
     return {
         "links": [
+            *links,
             Link(calibration, (SCORES,), (PROBABILITIES,)),
             Link(familiarity, (OPENING, SCORES), (FAMILIARITY,)),
         ],
-        "acceptance": fit_acceptance(chances[kept], (predictions == labels)[kept], weights[kept]),
+        "acceptance": fit_acceptance(chances[kept], is_right[kept], weights[kept]),
         "findings": {"held_out_rows": len(held)},
     }
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from featboost_spark.core.hashing import hash_strings
 from featboost_spark.core.key_table import KeyTable
@@ -42,6 +42,40 @@ class Calibration(Step):
             self.slopes, gap_terms(scores, self.knot, self.levels), 1
         )
         return softmax(np.where(scores > NEVER, logits, -np.inf), axis=1)
+
+
+@saved_as("label-thresholds")
+@dataclass(frozen=True)
+class LabelThresholds(Step):
+    """Predicts each of several labels whose score is above its threshold."""
+
+    thresholds: np.ndarray  # [classes]
+    at_least_one: bool = False  # A row with none gets the label nearest to its threshold.
+
+    def apply(self, scores: np.ndarray) -> sparse.csr_matrix:
+        """[rows, classes] of ones, from scores of that shape."""
+        margins = scores - self.thresholds
+        chosen = margins > 0
+        chosen[np.arange(len(scores)), margins.argmax(axis=1)] |= self.at_least_one
+        return sparse.csr_matrix(chosen, dtype=np.float32)
+
+
+def above_zero(scores: np.ndarray) -> sparse.csr_matrix:
+    """Several labels as a classifier predicts them by itself."""
+    return LabelThresholds(np.zeros(scores.shape[1])).apply(scores)
+
+
+@saved_as("label-calibration")
+@dataclass(frozen=True)
+class LabelCalibration(Step):
+    """Each of several labels' own probability: a sigmoid of its score (Platt, 1999)."""
+
+    slopes: np.ndarray  # [classes]
+    offsets: np.ndarray  # [classes]
+
+    def apply(self, scores: np.ndarray) -> np.ndarray:
+        """float64[rows, classes], from scores of that shape."""
+        return expit(self.slopes * scores + self.offsets) * (scores > NEVER)
 
 
 @saved_as("calibrated-classifier")

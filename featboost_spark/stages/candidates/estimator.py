@@ -49,6 +49,8 @@ class _FillingParams(Configured):
 
 
 class CandidateFillingModel(_FillingParams, StageModel):
+    """Adds each row's filled vector and, if asked for, its candidates from the `pool`."""
+
     output_types: ClassVar = {"candidatesCol": private.spark_type(CANDIDATE_LISTS)}
     step: Filling
     pool: Dataset[Shard]

@@ -43,6 +43,7 @@ def build_shards(
 
 
 def checksums_of(pool: Dataset[Shard]) -> dict[str, int]:
+    """Each shard's checksum, by its number as a string."""
     return dict(pool.map(lambda shard: (str(shard.number), shard.checksum())).collect())
 
 
@@ -54,6 +55,7 @@ def save_pool(pool: Dataset[Shard], folder: Location) -> None:
 
 
 def load_pool(step: Filling, folder: Location, cluster: Cluster) -> Dataset[Shard]:
+    """The cached shards that `save_pool` wrote. A changed pool is refused."""
     contents, where = file_contents(cluster, folder / POOL, pool_parts(folder)), folder.path
     documents = contents.flat_map(lambda data: read_part(data, step, where))
     pool = build_shards(documents, step.shards, step.settings)
@@ -62,6 +64,7 @@ def load_pool(step: Filling, folder: Location, cluster: Cluster) -> Dataset[Shar
 
 
 def queries_of(block: Block, column: str) -> Block:
+    """What a search needs of a block: HASH, any KEY, and the column as ROWS."""
     known = [name for name in (HASH, KEY) if name in block.columns]
     return block.select(*known).with_columns({ROWS: searchable(block[column])})
 

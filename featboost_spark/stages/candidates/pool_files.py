@@ -19,6 +19,7 @@ MAX_LOCAL_POOL_VALUES = 100_000_000
 
 
 def pool_parts(folder: Location) -> list[Location]:
+    """The Parquet files of the pool under `folder`."""
     return [part for part in (folder / POOL).children() if part.name.startswith("part-")]
 
 
@@ -33,11 +34,13 @@ def read_part(data: bytes, step: Filling, where: str) -> Iterator[tuple[int, Blo
 
 
 def require_whole(step: Filling, checksums: dict[str, int], where: str) -> None:
+    """Refuse a pool whose shards are not those that the step was fitted with."""
     if checksums != step.checksums:
         raise damaged(where, "its pool has changed")
 
 
 def require_local_size(step: Filling) -> None:
+    """Refuse a pool that is too large for one process."""
     if step.pool_values > MAX_LOCAL_POOL_VALUES:
         raise FeatBoostError(
             f"This model's candidate pool has {step.pool_values:,} values, and without Spark the "
@@ -46,6 +49,7 @@ def require_local_size(step: Filling) -> None:
 
 
 def load_local_pool(step: Filling, folder: Location) -> Sequence[Shard]:
+    """The whole pool's shards, read without Spark."""
     require_local_size(step)
     parts = defaultdict(list)
     for part in pool_parts(folder):

@@ -18,6 +18,8 @@ class Rows(NamedTuple):
 
 
 class Postings(NamedTuple):
+    """Feature f is held by documents[starts[f]:starts[f + 1]], with those values."""
+
     starts: np.ndarray
     documents: np.ndarray
     values: np.ndarray
@@ -43,6 +45,7 @@ def scaled_rows(matrix: sparse.csr_matrix, paper: bool) -> Rows:
 
 
 def whole_index(rows: Rows, width: int) -> tuple[Postings, DenseFeatures]:
+    """The postings of the rarer features, and dense rows for the commonest."""
     by_feature = _by_feature(rows, width)
     count, lengths = by_feature.shape[0], np.diff(by_feature.indptr)
     common = lengths > max(_DENSE_SHARE * count, TILE / 64)

@@ -9,6 +9,8 @@ from featboost_spark.core.tags import saved_as
 
 
 class CandidateSettings(Settings):
+    """How a document's candidates are found."""
+
     weight: Literal["paper", "cosine"] = "paper"
     """The similarity W: the paper's equation 2, or the cosine."""
     count: int | None = Field(None, ge=1, le=1000)
@@ -32,6 +34,8 @@ class CandidateSettings(Settings):
 
 @saved_as("filling-settings")
 class FillingSettings(CandidateSettings):
+    """How candidates are found, and how their values fill a document's."""
+
     combine: Literal["fill", "add", "replace"] = "fill"
     """The candidates' values fill absent features, are added to all, or replace them."""
     average: bool = True

@@ -35,6 +35,7 @@ class Shard:
     def of(
         number: int, shards: int, parts: Sequence[Block], settings: CandidateSettings
     ) -> "Shard":
+        """Shard `number` of so many, from blocks of its documents in any order."""
         documents = without_surplus_copies(stack_blocks(parts), settings)
         documents[ROWS].sort_indices()
         return Shard(number, shards, documents, settings)
@@ -95,6 +96,7 @@ class Shard:
         return wanted.take(places & ((1 << SHARD_BITS) - 1))
 
     def checksum(self) -> int:
+        """A CRC of the hashes and values, the same however they were stored."""
         columns = [self.documents.columns.get(name) for name in (HASH, ROWS, VALUES)]
         arrays = [a for column in columns if column is not None for a in _arrays(column)]
         return reduce(
@@ -102,6 +104,7 @@ class Shard:
         )
 
     def to_table(self) -> pa.Table:
+        """The documents as they are saved. `from_table` reads them."""
         columns = dict(self.documents.columns)
         columns[HASH] = columns[HASH].view(np.int64)
         vectors = {name: to_vectors(columns[name]) for name in (ROWS, VALUES) if name in columns}

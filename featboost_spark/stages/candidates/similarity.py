@@ -31,12 +31,14 @@ class Ranking(NamedTuple):
 
     @staticmethod
     def empty(queries: int, count: int, threshold: float) -> "Ranking":
+        """No candidates yet, and only weights above `threshold` can enter."""
         shape = (queries, count)
         unbeatable = np.full(shape, np.iinfo(np.int32).max, np.int32)
         return Ranking(np.full(shape, float(threshold)), unbeatable, np.full(shape, -1, np.int64))
 
 
 def merge_rankings(rankings: Sequence[Ranking]) -> Ranking:
+    """Each query's best candidates among several shards' rankings."""
     if len(rankings) == 1:
         return rankings[0]
     weights, shared, places = (np.hstack(parts) for parts in zip(*rankings, strict=True))
@@ -74,6 +76,7 @@ def search_pruned(
     barred: np.ndarray,
     ranking: Ranking,
 ) -> None:
+    """As `search_exactly`, but only a `shortlist` from the postings is weighed in full."""
     count = len(pool.starts) - 1
     scratch = (
         np.zeros(len(postings.starts) - 1),

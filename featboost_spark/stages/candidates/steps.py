@@ -97,6 +97,7 @@ class Filling(Step):
 
 
 def no_candidates(queries: int) -> Ranking:
+    """The ranking of so many queries against an empty pool."""
     return Ranking.empty(queries, 1, 0)
 
 

@@ -21,6 +21,8 @@ _LEAST_SAMPLE_ROWS = 1000
 class AdaBoostMH(ClassifierStage):
     """Stumps on one feature each, with a real-valued vote for every class."""
 
+    takes_several_labels = True
+
     def train(self, examples: Examples) -> Classifier:
         rounds, class_weights = self.settings.rounds, examples.class_weights
 
@@ -38,10 +40,10 @@ class AdaBoostMH(ClassifierStage):
 
 def _boost_on_samples(examples: Examples, rounds: int, seed: int) -> StumpClassifier:
     """Choose a few stumps on rows drawn by weight, give them their votes on all rows; repeat."""
-    blocks, rows, classes = examples.blocks, int(examples.counts.sum()), examples.classes
+    blocks, rows, classes = examples.blocks, examples.rows, examples.classes
     sample_rows = max(rows // examples.shards_needed(_PAIR_BYTES), _LEAST_SAMPLE_ROWS)
     stumps = StumpClassifier.empty(examples.width, classes)
-    total_weight = classes * float(examples.class_weights @ examples.counts)
+    total_weight = classes * max(float(examples.class_weights @ examples.counts), 1)
     for done in range(0, rounds, _STUMPS_A_SAMPLE):
         shared = blocks.cluster.share(stumps)
         weighed = blocks.add(partial(_weigh, shared, examples.class_weights), [_WEIGHTS])

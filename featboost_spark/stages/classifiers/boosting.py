@@ -6,53 +6,65 @@ import numpy as np
 from scipy import sparse
 
 from featboost_spark.core.compiled import vectorised
+from featboost_spark.core.target import Labels
+from featboost_spark.core.vectors import csr_arrays, one_hot
 from featboost_spark.stages.classifiers.steps import StumpClassifier
 
 CUTS = 32  # The most thresholds tried on each side of zero, for one feature.
 _TIE = 1e-9  # A later stump must be better by this much.
 
 
-def pair_weights(scores: np.ndarray, labels: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
+def pair_weights(scores: np.ndarray, labels: Labels, class_weights: np.ndarray) -> np.ndarray:
     """The weight of each (row, class) pair after stumps with these scores, not normalised."""
-    own = labels[:, None] == np.arange(len(class_weights))
-    return class_weights[labels, None] * np.exp(np.where(own, -scores, scores).clip(-300, 300))
+    own = one_hot(labels, len(class_weights)).toarray() > 0
+    # A row weighs as its heaviest class does, and one without any as the lightest.
+    row_weights = np.where(own, class_weights, class_weights.min()).max(axis=1, keepdims=True)
+    return row_weights * np.exp(np.where(own, -scores, scores).clip(-300, 300))
 
 
 def boost(
-    rows: sparse.csr_matrix, labels: np.ndarray, weights: np.ndarray, rounds: int
+    rows: sparse.csr_matrix, labels: Labels, weights: np.ndarray, rounds: int
 ) -> StumpClassifier:
     """So many stumps, from these `pair_weights`."""
     count, classes = weights.shape
     starts, members, sizes = _sorted_columns(rows)
-    labels = np.require(labels, np.int32, ["C", "W"])
-    positive = weights[np.arange(count), labels] / weights.sum()
+    # `positive` has an entry for each (owner, label) pair that holds; `negative` has the others.
+    label_starts, labels, _ = csr_arrays(one_hot(labels, classes))
+    owners = np.repeat(np.arange(count), np.diff(label_starts))
+    positive = weights[owners, labels] / weights.sum()
     negative = (weights / weights.sum()).astype(np.float32)
-    negative[np.arange(count), labels] = 0
+    negative[owners, labels] = 0
     smoothing = 1 / weights.size
 
-    def totals(which: np.ndarray | slice) -> np.ndarray:
-        own = np.bincount(labels[which], positive[which], classes)
+    def totals(which: np.ndarray | slice, pairs: np.ndarray | slice) -> np.ndarray:
+        own = np.bincount(labels[pairs], positive[pairs], classes)
         return np.stack([own, negative[which].sum(axis=0, dtype=np.float64)])
 
     columns, thresholds = np.zeros(rounds, np.int32), np.zeros(rounds)
     votes, intercepts = np.zeros((rounds, classes)), np.zeros(classes)
     scratch = np.empty((2, classes))
     for stump in range(rounds):
-        whole = totals(slice(None))
+        whole = totals(slice(None), slice(None))
         # No stump gains more than the sum of this over its rows, which rules out rare features.
         ratios = np.sqrt((whole[0] + 1e-30) / (whole[1] + 1e-30))
-        reach = positive / ratios[labels] + negative @ ratios.astype(np.float32)
+        reach = np.bincount(owners, positive / ratios[labels], count) + negative @ ratios.astype(
+            np.float32
+        )
         column, end = _best_cut(
-            starts, members, sizes, labels, positive, negative, whole, reach, scratch
+            starts, members, sizes, label_starts, labels, positive, negative, whole, reach, scratch
         )
         chosen = members[starts[column] : end]
-        inside = totals(chosen)
+        lengths = label_starts[chosen + 1] - label_starts[chosen]
+        pairs = np.repeat(label_starts[chosen + 1] - lengths.cumsum(), lengths) + np.arange(
+            lengths.sum()
+        )
+        inside = totals(chosen, pairs)
         sides = np.stack([np.maximum(whole - inside, 0), inside])
         vote = _votes(sides, smoothing)
         growth = np.exp(vote)
         remaining = (sides[:, 0] / growth + sides[:, 1] * growth).sum()
         positive /= (growth[0] * remaining)[labels]
-        positive[chosen] *= (growth[0] / growth[1])[labels[chosen]]
+        positive[pairs] *= (growth[0] / growth[1])[labels[pairs]]
         negative *= (growth[0] / remaining).astype(np.float32)
         negative[chosen] *= (growth[1] / growth[0]).astype(np.float32)
 
@@ -67,12 +79,12 @@ def boost(
 
 
 def pattern_weights(
-    stumps: StumpClassifier, rows: sparse.csr_matrix, labels: np.ndarray, weights: np.ndarray
+    stumps: StumpClassifier, rows: sparse.csr_matrix, labels: Labels, weights: np.ndarray
 ) -> np.ndarray:
     """Summed pair weights, [set of the stumps that fire, own class or not, class]."""
     count, classes = weights.shape
     patterns = stumps.fired(rows) @ (1 << np.arange(len(stumps.features)))
-    own = labels[:, None] == np.arange(classes)
+    own = one_hot(labels, classes).toarray() > 0
     members = sparse.csr_matrix(
         (np.ones(count), (patterns, np.arange(count))), shape=(1 << len(stumps.features), count)
     )
@@ -117,6 +129,7 @@ def _best_cut(
     starts: np.ndarray,
     members: np.ndarray,
     sizes: np.ndarray,
+    label_starts: np.ndarray,
     labels: np.ndarray,
     positive: np.ndarray,
     negative: np.ndarray,
@@ -144,7 +157,8 @@ def _best_cut(
         due = first + stride
         for end in range(first + 1, last + 1):
             row = np.uint32(members[np.uint64(end - 1)])
-            inside[0, np.uint32(labels[row])] += positive[row]
+            for pair in range(np.uint64(label_starts[row]), np.uint64(label_starts[row + 1])):
+                inside[0, np.uint32(labels[pair])] += positive[pair]
             for label in range(classes):
                 inside[1, label] += negative[row, label]
             if end < last and (end < due or sizes[end] == sizes[end - 1]):

@@ -13,6 +13,8 @@ from featboost_spark.stages.classifiers.steps import Classifier, LinearClassifie
 class VectorSimilarity(ClassifierStage):
     """A score is the cosine times the row's length. Classes count alike, whatever their sizes."""
 
+    takes_several_labels = True
+
     def train(self, examples: Examples) -> Classifier:
         classes = examples.classes
 

@@ -54,16 +54,17 @@ class ClassifierStage(_ClassifierParams, Stage):
     """Learns from class indices. Naming `probabilityCol` also calibrates it, on folds."""
 
     model_class = ClassifierModel
+    takes_several_labels: ClassVar[bool] = False
 
     @abstractmethod
     def train(self, examples: Examples) -> Classifier:
-        """At least two classes are present."""
+        """Fit the step. At least two classes are present, or one of several labels."""
 
     def learn(self, data: Blocks) -> StageModel:
         model = self._learn_scores(data)
         if self.column("probabilityCol"):
             plain = self.copy().setParams(probabilityCol="")
-            held = score_held_out(validation_splits(data), plain, len(data.target))
+            held = score_held_out(validation_splits(data), plain, data.target)
             calibration = fit_calibration(held[SCORES], held[LABEL], data.counts.class_counts)
             model.step = CalibratedClassifier(model.step, calibration)
         return model
@@ -76,8 +77,10 @@ class ClassifierStage(_ClassifierParams, Stage):
                 f"{examples.width:,} features for {examples.classes:,} classes are more than "
                 f"{MAX_WEIGHTS:,} weights. Lower max_features."
             )
-        if examples.classes == 1:  # As a fold of a tiny corpus may be.
-            constant = LinearClassifier.of(np.zeros((examples.width + 1, 1)), examples.present)
+        if examples.classes < 2 - data.target.several:  # As a fold of a tiny corpus may be.
+            constant = LinearClassifier.of(
+                np.zeros((examples.width + 1, examples.classes)), examples.present
+            )
             return self.model_class.of(self, constant)
         class_weights = np.zeros(len(data.target))
         class_weights[examples.present] = examples.class_weights

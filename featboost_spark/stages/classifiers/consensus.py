@@ -38,7 +38,7 @@ def solve_by_consensus(
 ) -> np.ndarray:
     """Weights, float32[features + 1, outputs]."""
     shards = examples.shards_needed(DUAL_BYTES)
-    shards = min(shards + shards % 2, int(examples.counts.sum()))
+    shards = min(shards + shards % 2, examples.rows)
     stiffness = shards**0.5  # One over ADMM's rho.
     fullness = examples.size / shards / _LARGE_SHARD_BYTES
     tolerance = np.clip(_LOOSEST * fullness, _TIGHTEST, _LOOSEST)

@@ -41,6 +41,8 @@ class _TrainedByMLlib(ClassifierStage):
 
 
 class MLlibLogisticRegression(_TrainedByMLlib):
+    """MLlib's multinomial logistic regression. A score is a logit."""
+
     def coefficients(self, frame: DataFrame, penalty: float) -> tuple[np.ndarray, np.ndarray]:
         model = classification.LogisticRegression(
             family="multinomial",
@@ -53,6 +55,8 @@ class MLlibLogisticRegression(_TrainedByMLlib):
 
 
 class MLlibNaiveBayes(_TrainedByMLlib):
+    """MLlib's multinomial naive Bayes, for features that are never negative."""
+
     def train(self, examples: Examples) -> Classifier:
         if examples.least_value < 0:
             raise FeatBoostError(
@@ -67,6 +71,8 @@ class MLlibNaiveBayes(_TrainedByMLlib):
 
 
 class MLlibOneVsRestSVM(_TrainedByMLlib):
+    """MLlib's `OneVsRest(LinearSVC)`, with the hinge loss."""
+
     def coefficients(self, frame: DataFrame, penalty: float) -> tuple[np.ndarray, np.ndarray]:
         binary = classification.LinearSVC(
             regParam=penalty, standardization=False, maxIter=self.settings.most_iterations

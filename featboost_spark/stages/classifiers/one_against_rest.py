@@ -13,7 +13,8 @@ from scipy import sparse
 
 from featboost_spark.core.compiled import compiled
 from featboost_spark.core.lanes import LANES, add_scaled, prefetch, zero_lanes
-from featboost_spark.core.vectors import csr_arrays
+from featboost_spark.core.target import Labels
+from featboost_spark.core.vectors import csr_arrays, one_hot
 
 MOST_PASSES = 1000
 _LEAST_PACE = 0.04
@@ -21,7 +22,7 @@ _LEAST_PACE = 0.04
 
 def fit_one_against_rest(
     rows: sparse.csr_matrix,
-    labels: np.ndarray,
+    labels: Labels,
     classes: np.ndarray,
     cost: float,
     class_weights: np.ndarray,
@@ -32,6 +33,8 @@ def fit_one_against_rest(
     most_passes: int = MOST_PASSES,
 ) -> np.ndarray:
     """Weights, float32[features + 1, len(classes)]; the last row is the intercept.
+
+    `labels` are class indices, or a matrix of several labels a row.
 
     As in scikit-learn's LinearSVC, a class's weight multiplies the cost of its own rows, and with
     two classes the other rows take their weight too. A class stops when no projected gradient
@@ -44,23 +47,28 @@ def fit_one_against_rest(
     # A caller that keeps the dual variables needs an intercept that never lags behind them.
     pace = np.float32(1 if dual is not None else max(_LEAST_PACE, (1 + cost * count) ** -0.5))
     norms = _squared_norms(matrix[0], matrix[2]) + pace
-    labels = np.require(labels, np.int32, ["C", "W"])
-    class_weights = np.asarray(class_weights, np.float64)
-    own_ridge = (0.5 / (cost * class_weights[labels])).astype(np.float32)
-    rest_ridge = own_ridge if len(class_weights) == 2 else np.full(count, 0.5 / cost, np.float32)
+    members = one_hot(labels, len(class_weights))
+    own_ridge = 0.5 / (cost * np.asarray(class_weights, np.float64))
+    is_binary = len(class_weights) == 2 and isinstance(labels, np.ndarray)
+    ridges = np.stack(
+        [own_ridge[::-1] if is_binary else np.full_like(own_ridge, 0.5 / cost), own_ridge]
+    )
 
     result = np.empty((width + 1, len(classes)), np.float32)
     for first in range(0, len(classes), LANES):
         group = slice(first, first + LANES)
         used = len(classes[group])
-        lane_classes = np.full(LANES, -1, np.int32)
-        lane_classes[:used] = classes[group]
+        lane_ridges, bits = np.ones((2, LANES), np.float32), np.zeros(len(class_weights))
+        lane_ridges[:, :used], bits[classes[group]] = (
+            ridges[:, classes[group]],
+            1 << np.arange(used),
+        )
         weights, alphas = zero_lanes(width + 1), zero_lanes(count)
         if start is not None:
             weights[:, :used] = start[:, group]
         if dual is not None:
             alphas[:, :used] = dual[:, group]
-        problem = (*matrix, norms, labels, own_ridge, rest_ridge, lane_classes)
+        problem = (*matrix, norms, (members @ bits).astype(np.int32), lane_ridges)
         _descend(problem, pace, weights, alphas, used, seed, tolerance, most_passes)
         result[:, group] = weights[:, :used]
         if dual is not None:
@@ -122,10 +130,8 @@ def _sweep(
     columns: np.ndarray,
     values: np.ndarray,
     norms: np.ndarray,
-    labels: np.ndarray,
-    own_ridge: np.ndarray,
-    rest_ridge: np.ndarray,
-    classes: np.ndarray,
+    positive: np.ndarray,  # For each row, a bit for each lane whose class it has.
+    ridges: np.ndarray,  # [the rest or the class's own rows, lane]
     pace: np.float32,
     order: np.ndarray,
     awake: np.ndarray,
@@ -167,9 +173,9 @@ def _sweep(
         for lane in range(LANES):
             if not lanes >> lane & 1:
                 continue
-            own = labels[row] == classes[lane]
+            own = positive[row] >> lane & 1
             sign = one if own else -one
-            ridge = own_ridge[row] if own else rest_ridge[row]
+            ridge = ridges[own, lane]
             alpha = alphas[row, lane]
             gradient = sign * scratch[0, lane] - one + ridge * alpha
             if alpha == zero and gradient >= zero:

@@ -8,6 +8,8 @@ from featboost_spark.core.settings import Settings
 
 
 class TrainingSettings(Settings):
+    """The section `training`, and every classifier's Params."""
+
     cost: PositiveFloat = 1.0
     """C of the SVMs and of logistic regression: larger fits the training rows more closely."""
     class_weight_power: float = Field(0.0, ge=0, le=1)

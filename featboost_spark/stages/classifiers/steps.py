@@ -17,9 +17,12 @@ NEVER = -1e30  # The score of a class without training rows. Finite, as MLlib's 
 
 
 class Classifier(Step):
+    """Features [rows, width] to each row's class index and its scores [rows, classes]."""
+
     @property
     @abstractmethod
-    def width(self) -> int: ...
+    def width(self) -> int:
+        """The number of features that it was trained on."""
 
     @abstractmethod
     def scores(self, rows: Matrix) -> np.ndarray:
@@ -42,6 +45,8 @@ class Classifier(Step):
 @saved_as("linear-classifier")
 @dataclass
 class LinearClassifier(Classifier):
+    """Scores are `rows @ weights + intercepts`."""
+
     weights: np.ndarray  # float32[features, classes]
     intercepts: np.ndarray
 
@@ -103,6 +108,7 @@ class StumpClassifier(Classifier):
 
     @staticmethod
     def empty(width: int, classes: int) -> "StumpClassifier":
+        """A classifier without stumps, whose scores are all 0."""
         none = np.zeros(0, np.int32), np.zeros(0, np.int8), np.zeros(0), np.zeros((0, classes))
         return StumpClassifier(width, *none, np.zeros(classes))
 
@@ -126,6 +132,7 @@ class StumpClassifier(Classifier):
         return fired
 
     def followed_by(self, later: "StumpClassifier") -> "StumpClassifier":
+        """The classifier whose scores are the sum of these two."""
         names = ("features", "signs", "thresholds", "votes")
         joined = {n: np.concatenate([getattr(self, n), getattr(later, n)]) for n in names}
         return StumpClassifier(self.width, intercepts=self.intercepts + later.intercepts, **joined)

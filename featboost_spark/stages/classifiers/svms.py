@@ -17,8 +17,11 @@ _LEAST_CLASSES_IN_A_TASK = 8
 class OneAgainstRestSVM(ClassifierStage):
     """The squared hinge loss, as in scikit-learn's LinearSVC."""
 
+    takes_several_labels = True
+
     def train(self, examples: Examples) -> Classifier:
-        classes = np.arange(examples.classes) if examples.classes > 2 else np.array([1])
+        is_binary = examples.classes == 2 and not examples.blocks.target.several
+        classes = np.array([1]) if is_binary else np.arange(examples.classes)
         cost, class_weights, seed = self.settings.cost, examples.class_weights, self.random_seed
         wanted = max(len(classes) // _LEAST_CLASSES_IN_A_TASK, 1)
         shares = np.array_split(classes, min(wanted, examples.blocks.cluster.cores))
@@ -39,7 +42,7 @@ class OneAgainstRestSVM(ClassifierStage):
             solution = solve_by_consensus(
                 examples, descend, len(classes), self.settings.most_iterations
             )
-        if len(classes) == 1:
+        if is_binary:
             solution = np.hstack([-solution, solution])
         return LinearClassifier.of(solution, examples.present)
 

@@ -31,10 +31,13 @@ class _GeneticParams(Configured):
 
 
 class GeneticSelectorModel(_GeneticParams, StageModel):
+    """Keeps the columns that the search chose."""
+
     step: KeepColumns
 
     @property
     def selectedFeatures(self) -> list[int]:
+        """The kept columns' positions in the input, ascending."""
         return self.step.columns.tolist()
 
     def write(self) -> Any:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from featboost_spark.core.moments import Moments
+from featboost_spark.core.target import Labels
 from featboost_spark.core.vectors import Matrix, as_dense, one_hot
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.stages.genetic.rankings import Scatter
@@ -23,6 +25,7 @@ class FitnessEvaluator:
 
     @staticmethod
     def of(settings: GeneticSettings, seed: int) -> "FitnessEvaluator":
+        """The settings' estimator and scorer, seeded. Unusable ones are refused."""
         from sklearn.base import is_regressor
         from sklearn.metrics import check_scoring
         from sklearn.multioutput import MultiOutputRegressor
@@ -49,17 +52,17 @@ class EstimatorFitness:
 
     evaluator: FitnessEvaluator
     matrix: Matrix
-    labels: np.ndarray
+    labels: Labels
     classes: int
     folds: np.ndarray
 
     def error(self, mask: np.ndarray) -> float:
+        """The cross-validated error on the columns of a mask, bool[columns]."""
         from sklearn.model_selection import PredefinedSplit, cross_val_score
 
         evaluator = self.evaluator
-        targets = (
-            one_hot(self.labels, self.classes).toarray() if evaluator.regresses else self.labels
-        )
+        by_class = evaluator.regresses or sparse.issparse(self.labels)
+        targets = one_hot(self.labels, self.classes).toarray() if by_class else self.labels
         try:
             score = cross_val_score(
                 evaluator.estimator,
@@ -76,6 +79,7 @@ class EstimatorFitness:
         return float(-score if str(evaluator.scoring).startswith("neg_") else 1 - score)
 
     def scatter(self, moments: Moments) -> Scatter:
+        """The products from which the first masks are ranked."""
         matrix, squares = self.matrix, moments.rows * moments.variances
         targets = one_hot(self.labels, self.classes).toarray()
 

@@ -27,18 +27,20 @@ def least_squares_fitness(
     rows: Blocks, column: str, moments: Moments, settings: GeneticSettings
 ) -> LeastSquaresFitness:
     """One pass. Rows travel to their fold, since a block's sums for every fold outweigh it."""
-    folds, classes, means = settings.folds, len(rows.target), moments.means
-    needed = (folds + 1) * Sums.byte_size(moments.width, classes)
+    classes, means = len(rows.target), moments.means
+    # The last part holds the rows that are never held out: by time, the earlier ones.
+    validation, folds = Folds(settings.folds, is_inner=True), settings.folds + 1
+    needed = folds * Sums.byte_size(moments.width, classes)
     if needed > MAX_SUMS_BYTES:
         raise FeatBoostError(
             f"The least-squares fitness needs {needed >> 20:,} MB for {moments.width:,} columns "
-            f"in {folds} folds, over its limit of {MAX_SUMS_BYTES >> 20} MB. Use fewer columns "
-            "(PCA gives them) or folds, or name an estimator."
+            f"in {settings.folds} folds, over its limit of {MAX_SUMS_BYTES >> 20} MB. Use fewer "
+            "columns (PCA gives them) or folds, or name an estimator."
         )
-    shards = -(-8 * moments.values // (folds * _SHARD_BYTES))
+    shards = -(-8 * moments.values // (settings.folds * _SHARD_BYTES))
 
     def scatter(block: Block) -> Iterator[tuple[int, Block]]:
-        for fold, part in block.select(column, LABEL).split(Folds(folds).numbers(block)):
+        for fold, part in block.select(column, LABEL).split(validation.numbers(block)):
             yield block.number % shards * folds + fold, part
 
     def sums_of(group: tuple[int, list[Block]]) -> tuple[int, Sums]:
@@ -51,14 +53,16 @@ def least_squares_fitness(
     sums = rows.dataset.flat_map(scatter).group(shards * folds).map(sums_of)
     if shards > 1:
         sums = sums.map(lambda pair: (pair[0] % folds, pair)).group(folds).map(total)
-    by_fold = [fold_sums for _, fold_sums in sums.collect()]
+    by_fold = dict(sums.collect())
     _require_folds(len(by_fold))
-    return LeastSquaresFitness.of(by_fold, settings.ridge)
+    always = by_fold.pop(settings.folds, None)
+    return LeastSquaresFitness.of(list(by_fold.values()), settings.ridge, always)
 
 
 def estimator_fitness(
     rows: Blocks, column: str, settings: GeneticSettings, evaluator: FitnessEvaluator
 ) -> EstimatorFitness:
+    """The fitness over all training rows, which are collected if they are within the limit."""
     targets = 8 * rows.count() * len(rows.target)
     needed = rows.reduce(lambda block: byte_size(block[column])) + targets
     if needed > settings.max_data_mb << 20:
@@ -68,8 +72,9 @@ def estimator_fitness(
             "that if the executors have room, or use the least-squares fitness."
         )
     whole = rows.collect(column, LABEL, UNIT)
-    folds = Folds(settings.folds).numbers(whole)
+    folds = Folds(settings.folds, is_inner=True).numbers(whole)
     _require_folds(len(np.unique(folds)))
+    folds[folds == settings.folds] = -1  # To scikit-learn, these rows are never held out.
     return EstimatorFitness(evaluator, whole[column], whole[LABEL], len(rows.target), folds)
 
 

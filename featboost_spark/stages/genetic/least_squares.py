@@ -9,6 +9,7 @@ from scipy.linalg import blas, lapack
 
 from featboost_spark.core.compiled import compiled
 from featboost_spark.core.moments import Moments
+from featboost_spark.core.target import Labels
 from featboost_spark.core.vectors import Matrix, as_dense, one_hot
 from featboost_spark.stages.genetic.rankings import Scatter
 
@@ -23,13 +24,13 @@ class Sums:
     cross: np.ndarray
 
     @staticmethod
-    def of(matrix: Matrix, labels: np.ndarray, classes: int, means: np.ndarray) -> "Sums":
+    def of(matrix: Matrix, labels: Labels, classes: int, means: np.ndarray) -> "Sums":
         """Subtracting the means changes no prediction, and keeps the sums' digits."""
         size = len(means) + 1
         gram, cross = np.zeros((size, size), order="F"), np.zeros((classes, size))
-        for first in range(0, len(labels), _ROWS_AT_ONCE):
+        for first in range(0, labels.shape[0], _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
-            rows = np.ones((len(labels[part]), size))
+            rows = np.ones((labels[part].shape[0], size))
             rows[:, :-1] = as_dense(matrix[part])
             rows[:, :-1] -= means
             gram = blas.dsyrk(1, rows.T, beta=1, c=gram, overwrite_c=True)
@@ -38,6 +39,7 @@ class Sums:
 
     @staticmethod
     def byte_size(width: int, classes: int) -> int:
+        """The memory that one fold's sums take."""
         return 8 * (width + 1) * (width // 2 + 1 + classes)
 
     def __add__(self, other: "Sums") -> "Sums":
@@ -45,6 +47,7 @@ class Sums:
 
     @property
     def rows(self) -> float:
+        """The number of rows that were summed."""
         return self.gram[-1]
 
     def gram_of(self, columns: np.ndarray) -> np.ndarray:
@@ -63,15 +66,18 @@ class LeastSquaresFitness:
     ridge: float
 
     @staticmethod
-    def of(folds: Sequence[Sums], ridge: float) -> "LeastSquaresFitness":
-        """Overwrites the folds' arrays."""
-        total = sum(folds[1:], folds[0])
+    def of(
+        folds: Sequence[Sums], ridge: float, always: Sums | None = None
+    ) -> "LeastSquaresFitness":
+        """Overwrites the folds' arrays. `always` are the sums of rows that every fold trains on."""
+        total = sum([*folds[1:], *filter(None, [always])], folds[0])
         for fold in folds:
             np.subtract(total.gram, fold.gram, out=fold.gram)
             np.subtract(total.cross, fold.cross, out=fold.cross)
         return LeastSquaresFitness(total, list(folds), ridge)
 
     def error(self, mask: np.ndarray) -> float:
+        """The cross-validated error on the columns of a mask, bool[columns]."""
         columns = np.append(np.flatnonzero(mask), len(mask))
         gram, cross = self.total.gram_of(columns), self.total.cross[columns]
         errors = []
@@ -82,7 +88,8 @@ class LeastSquaresFitness:
             of_all = np.vdot(weights, blas.dsymm(1, gram, weights) - 2 * cross)
             of_training = -np.vdot(weights, targets) - self.ridge * (weights[:-1] ** 2).sum()
             held = self.total.rows - training.rows
-            errors.append((held + of_all - of_training) / held)
+            ones = (cross[-1] - targets[-1]).sum()  # The held-out targets' own sum of squares.
+            errors.append((ones + of_all - of_training) / held)
         return sum(errors) / len(errors) / cross.shape[1]
 
     def scatter(self, moments: Moments) -> Scatter:

@@ -17,6 +17,8 @@ _SMALLEST_START = 0.1  # Ranked first masks range from the size limit down to th
 
 @dataclass(frozen=True)
 class SearchResult:
+    """The best mask with its error, each generation's figures, and the masks scored."""
+
     mask: np.ndarray
     error: float
     history: list[dict[str, Any]]
@@ -39,6 +41,7 @@ class CachedFitness:
 
 
 def size_limit(width: int, settings: GeneticSettings) -> int:
+    """The most columns that a mask over `width` columns may keep."""
     return max(1, min(int(settings.max_share * width + 1e-9), settings.max_features or width))
 
 

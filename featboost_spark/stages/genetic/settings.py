@@ -15,6 +15,8 @@ from featboost_spark.core.settings import Settings
 
 
 class GeneticSettings(Settings):
+    """The section `genetic`: the size, the operators and the fitness."""
+
     max_features: PositiveInt | None = None
     """The most columns that are kept."""
     max_share: float = Field(0.45, gt=0, le=1)

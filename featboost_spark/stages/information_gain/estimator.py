@@ -32,6 +32,8 @@ class _InformationGainParams(Configured):
 
 
 class InformationGainSelectorModel(_InformationGainParams, StageModel):
+    """Keeps the columns with the most information gain, best first."""
+
     step: KeepColumns
 
 

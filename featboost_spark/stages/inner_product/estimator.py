@@ -23,6 +23,8 @@ class _InnerProductParams(Configured):
 
 
 class InnerProductFillingModel(_InnerProductParams, StageModel):
+    """Adds each row's filled, dense vector."""
+
     step: InnerProductFill
 
 

@@ -16,6 +16,8 @@ _ROWS_AT_A_TIME = 128
 @saved_as("inner-product-filling")
 @dataclass(frozen=True)
 class InnerProductFill(Step):
+    """Fills a matrix from `pool`, which is [documents, features]."""
+
     pool: sparse.csr_matrix
 
     def apply(self, matrix: Matrix) -> np.ndarray:

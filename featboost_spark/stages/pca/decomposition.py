@@ -55,6 +55,7 @@ def decompose_matrix(
 
 
 def leading_eigenvectors(symmetric: np.ndarray, count: int) -> Spectrum:
+    """The `count` largest eigenvalues of a dense symmetric matrix, with their vectors."""
     values, vectors = linalg.eigh(symmetric, driver="evd", check_finite=False)
     return values[::-1][:count].astype(np.float64), np.array(vectors[:, ::-1][:, :count], order="C")
 

@@ -23,6 +23,8 @@ class _PcaParams(Configured):
 
 
 class PrincipalComponentsModel(_PcaParams, StageModel):
+    """Adds each row's scores on the components, as a dense vector."""
+
     step: Projection
 
 
@@ -60,6 +62,7 @@ class PrincipalComponents(_PcaParams, Stage):
 
 
 def most_components(width: int) -> int:
+    """The most components that a matrix of `width` columns may get."""
     return MAX_WEIGHTS // max(width, 1)
 
 

@@ -6,6 +6,8 @@ from featboost_spark.core.settings import Settings
 
 
 class PcaSettings(Settings):
+    """The section `pca`."""
+
     components: PositiveInt = 300
     """The number of components or, with `variance`, the cap on it."""
     variance: float | None = Field(None, gt=0, le=1)

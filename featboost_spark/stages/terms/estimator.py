@@ -17,6 +17,8 @@ class _TermParams(Configured):
 
 
 class TermVectorizerModel(_TermParams, StageModel):
+    """Adds each row's sparse vector of weighted terms."""
+
     step: TermMatrix
 
 
@@ -36,6 +38,8 @@ class _EntityParams(Configured):
 
 
 class EntityVectorizerModel(_EntityParams, StageModel):
+    """Adds each row's sparse vector of entity counts."""
+
     step: TermMatrix
 
 

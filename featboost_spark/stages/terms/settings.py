@@ -14,6 +14,8 @@ Kind = Literal["word", "ngram", "characters", "prefix", "lead", "size"]
 
 @saved_as("term-settings")
 class TermSettings(Settings):
+    """The section `terms`: which terms there are, and how they are weighted."""
+
     ngram_range: tuple[Length, Length] = (1, 1)
     """The shortest and longest runs of words."""
     char_ngram_range: tuple[Length, Length] | None = None
@@ -55,6 +57,8 @@ class TermSettings(Settings):
 
 
 class EntitySettings(Settings):
+    """The section `entities`."""
+
     min_df: DocumentCount = 2
     """Least number, or share, of documents that hold an entity."""
     max_features: PositiveInt = 100_000

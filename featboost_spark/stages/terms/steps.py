@@ -22,6 +22,8 @@ _NORMS = {None: _NO_NORM, "l1": _L1, "l2": _L2, "max": _MAX}
 @saved_as("term-matrix")
 @dataclass(frozen=True)
 class TermMatrix(Step):
+    """Lists of tokens to a matrix [rows, terms], whose columns follow `keys`."""
+
     settings: TermSettings
     keys: np.ndarray
     scales: np.ndarray  # What a term's count is multiplied by: its IDF.

@@ -20,10 +20,12 @@ class Tally(NamedTuple):
     origins: np.ndarray  # A block's number (high half) and a place in its `Ngrams.keys`.
 
     def take(self, terms: np.ndarray) -> "Tally":
+        """The terms at these positions, or under this mask."""
         return Tally(*(column[terms] for column in self))
 
 
 def tally_terms(tokens: pa.ListArray, settings: TermSettings, block_number: int) -> Tally:
+    """The distinct terms of one block's tokens, with their counts."""
     ngrams = Ngrams(tokens, settings)
     table = KeyTable(ngrams.keys)
     width = len(table.firsts)
@@ -40,6 +42,7 @@ def tally_terms(tokens: pa.ListArray, settings: TermSettings, block_number: int)
 
 
 def merge_tallies(tallies: Sequence[Tally]) -> Tally:
+    """One entry for each term of any tally, with its counts summed."""
     if len(tallies) == 1:
         return tallies[0]
     every = concatenate_tallies(tallies)
@@ -51,10 +54,12 @@ def merge_tallies(tallies: Sequence[Tally]) -> Tally:
 
 
 def concatenate_tallies(tallies: Sequence[Tally]) -> Tally:
+    """Tallies of different terms, one after another."""
     return Tally(*map(np.concatenate, zip(*tallies, strict=True)))
 
 
 def within_document_limits(tally: Tally, settings: TermSettings, documents: int) -> Tally:
+    """The terms within `min_df` and `max_df`, in a corpus of so many documents."""
     least, most = (
         limit if isinstance(limit, int) else limit * documents
         for limit in (settings.min_df, settings.max_df)
@@ -69,6 +74,7 @@ def most_frequent(tally: Tally, count: int) -> Tally:
 
 
 def inverse_document_frequency(tally: Tally, settings: TermSettings, documents: int) -> np.ndarray:
+    """float64[terms], as scikit-learn has it; all ones without `use_idf`."""
     if not settings.use_idf:
         return np.ones(len(tally.keys))
     return np.log((documents + settings.smooth_idf) / (tally.documents + settings.smooth_idf)) + 1

@@ -8,6 +8,8 @@ from featboost_spark.core.tags import saved_as
 
 @saved_as("token-settings")
 class TokenSettings(Settings):
+    """The section `tokens`."""
+
     style: Literal["plain", "rich"] = "plain"
     """"plain" is scikit-learn's tokens; "rich" adds single letters, !, ? and emoji, and splits
     scripts that have no spaces."""
@@ -20,6 +22,8 @@ class TokenSettings(Settings):
 
 
 class PhraseSettings(Settings):
+    """The section `phrases`."""
+
     weights: str | None = None
     """A file from `featboost train-chunker`, in place of the shipped weights."""
 

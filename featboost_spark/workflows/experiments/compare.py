@@ -40,6 +40,7 @@ class Space(NamedTuple):
 
 
 def compare(study: Study, results: Results) -> None:
+    """Score every method at each size and fold, and add the table and plot to `results`."""
     spaces, rows = _spaces(study), []
     for space in spaces:
         study.prepared(space.recipe)

@@ -24,6 +24,7 @@ _ENTITIES, _FILLED = "entities", "filled"
 
 
 def describe_filling(study: Study, size: int, results: Results) -> None:
+    """Add the entities of each class, and two classes in three dimensions, to `results`."""
     recipe = study.recipe("entity-cf")
     sample = (
         study.sample(study.prepared(recipe), size)

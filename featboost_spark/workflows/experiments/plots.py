@@ -19,6 +19,8 @@ _MOST_NAMED_CLASSES, _LONGEST_NAME = 30, 24
 
 
 class Axis(NamedTuple):
+    """A column of the plotted rows, with its title and what its values are multiplied by."""
+
     column: str
     title: str
     scale: float = 1
@@ -97,6 +99,7 @@ def clouds(rows: Rows) -> Figure:
 
 
 def as_png(figure: Figure) -> bytes:
+    """The figure as the content of a PNG file."""
     image = io.BytesIO()
     with warnings.catch_warnings():
         # The tables hold the labels of scripts that the bundled font lacks.

@@ -23,14 +23,18 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~!#$:@{}]|(?<=www)\.", re.IGNORECASE)
 
 
 class Results:
+    """Builds results.md, and writes its tables and plots into the folder."""
+
     def __init__(self, folder: Location, title: str) -> None:
         self._folder = folder
         self._parts = [f"# {title}"]
 
     def heading(self, title: str) -> None:
+        """Start a section."""
         self._parts.append(f"## {title}")
 
     def say(self, markdown: str) -> None:
+        """Add a paragraph."""
         self._parts.append(markdown)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -42,13 +46,16 @@ class Results:
         self._parts.append("\n".join(f"| {line} |" for line in padded))
 
     def store(self, name: str, rows: Sequence[dict[str, Any]]) -> None:
+        """Write rows as NAME.parquet."""
         write_small_table(pa.Table.from_pylist(rows), self._folder / f"{name}.parquet")
 
     def plot(self, name: str, description: str, figure: Figure) -> None:
+        """Write the figure as NAME.png, and show it on the page."""
         (self._folder / f"{name}.png").write_bytes(as_png(figure))
         self._parts.append(f"![{description}]({name}.png)")
 
     def finish(self) -> str:
+        """Write the page, and return its Markdown."""
         page = "\n\n".join(self._parts) + "\n"
         (self._folder / PAGE).write_bytes(page.encode())
         return page
@@ -70,6 +77,7 @@ def percent(shares: float | Sequence[float]) -> str:
 
 
 def whole(counts: Sequence[int]) -> int:
+    """The mean of some counts, rounded."""
     return round(float(np.mean(counts)))
 
 

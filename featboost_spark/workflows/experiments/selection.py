@@ -22,6 +22,7 @@ _SHARES = {
 
 
 def selection(study: Study, results: Results) -> None:
+    """Run each recipe's search at each size and fold, and add its figures to `results`."""
     named = recipe_names(study.recipes or ["pca-ga"])
     recipes = {name: study.recipe(source) for name, source in named.items()}
     prepared = {name: study.prepared(recipe) for name, recipe in recipes.items()}

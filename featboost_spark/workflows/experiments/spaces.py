@@ -15,6 +15,7 @@ from featboost_spark.workflows.experiments.study import BY_SIZE, Study, gain_sel
 
 
 def spaces(study: Study, results: Results) -> None:
+    """Add the class sizes, feature counts, filled spaces and thresholds to `results`."""
     sizes = study.sizes(halvings=3)
     for name in ("tf-idf", "entity-cf"):
         study.prepared(study.recipe(name))

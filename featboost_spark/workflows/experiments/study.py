@@ -43,9 +43,12 @@ class Study:
     def __post_init__(self) -> None:
         if not self.documents.blocks.target.classes:
             raise FeatBoostError("An experiment needs labelled documents. Name them with --label.")
+        if self.documents.blocks.target.several:
+            raise FeatBoostError("The papers' experiments need one label a document, not several.")
 
     @property
     def total(self) -> int:
+        """The number of documents."""
         return self.documents.blocks.count()
 
     def sizes(self, halvings: int) -> list[int]:
@@ -77,9 +80,11 @@ class Study:
         return FitContext(self.request.seed)
 
     def fit(self, stage: Stage, data: Blocks) -> Any:
+        """The stage's model, under the experiment's seed."""
         return stage.setParams(seed=self.request.seed).fit_blocks(data)
 
     def score(self, predicted: Blocks) -> dict[str, float]:
+        """The paper's four measures on the test rows."""
         scores = score_test_rows(predicted)
         if not scores:
             raise FeatBoostError("No test row has a label. Give labelled test rows, or --folds.")
@@ -91,11 +96,13 @@ class Study:
         }
 
     def sample(self, data: Blocks, size: int) -> Blocks:
+        """About `size` of the documents. A larger sample holds a smaller one."""
         # Under names of their own, these draws are independent of those that stages make.
         share = size / self.total
         return data if share >= 1 else data.where(lambda b: draw(b[HASH], "study size") < share)
 
     def split(self, data: Blocks, size: int, fold: int) -> Blocks:
+        """That sample, with the fold as its test rows if there are folds."""
         sample = self.sample(data, size)
         return Folds(self.folds, "study folds").split(sample, fold) if self.folds else sample
 
@@ -120,6 +127,7 @@ class Study:
                 yield trial
 
     def describe_validation(self) -> str:
+        """A sentence that says how the figures were taken."""
         if self.folds:
             return f"Mean ± standard deviation over {self.folds} folds."
         return "One held-out split."
@@ -132,5 +140,6 @@ def recipe_names(sources: Sequence[str]) -> dict[str, str]:
 
 
 def gain_selector(recipe: Recipe) -> InformationGainSelector:
+    """Selection by information gain, validated with the recipe's SVM settings."""
     settings = InformationGainSettings(**recipe.training.model_dump())
     return InformationGainSelector(settings, outputCol="features")
