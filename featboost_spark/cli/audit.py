@@ -1,6 +1,6 @@
 """`featboost audit`."""
 
-from featboost_spark.cli.labels import Relabel, Unlabelled, with_labels
+from featboost_spark.cli.labels import LabelSeparator, Relabel, Unlabelled, with_labels
 from featboost_spark.cli.options import (
     Conf,
     Encoding,
@@ -26,6 +26,7 @@ def audit(
     assignments: Set = None, keep: Keep = None, group: Group = None, encoding: Encoding = None,
     seed: Seed = 0, master: Master = None, conf: Conf = None, overwrite: Overwrite = False,
     unlabelled: Unlabelled = None, relabel: Relabel = None, encoder: Encoder = None,
+    separator: LabelSeparator = None,
 ) -> None:  # fmt: skip
     """List the labelled rows, with the likeliest wrong label first.
 
@@ -36,7 +37,7 @@ def audit(
       featboost audit messages.csv --out audit.csv
       featboost run messages.csv --relabel audit.csv --out run
     """
-    request = with_labels(request_from(locals()), unlabelled, relabel)
+    request = with_labels(request_from(locals()), unlabelled, relabel, separator)
     with started("audit", request, *request.relabel) as (workflow, progress):
         found = workflow.audit(request, progress)
     lines = {

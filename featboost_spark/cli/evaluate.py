@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
+from featboost_spark.cli.labels import Unlabelled, with_labels
 from featboost_spark.cli.options import (
     Conf,
     Encoding,
@@ -27,6 +28,7 @@ def evaluate(
     directory: Run, source: Input, out: Out, against: Against = None, text: Text = None,
     label: Label = None, id: Id = None, assignments: Set = None, encoding: Encoding = None,
     master: Master = None, conf: Conf = None, overwrite: Overwrite = False,
+    unlabelled: Unlabelled = None,
 ) -> None:  # fmt: skip
     """Score a run on new labelled documents, and look for drift. Columns default to the run's.
 
@@ -35,18 +37,18 @@ def evaluate(
       featboost evaluate run march.csv --out march
       featboost evaluate new-run march.csv --against run --out comparison
     """
-    request = request_from(locals())
+    request = with_labels(request_from(locals()), unlabelled, None)
     with started("evaluate", request, directory, against or "") as (workflow, progress):
         metrics = workflow.evaluate(directory, request, progress, against)
     show(summary_with(_lines(metrics), metrics["documents"], out))
 
 
 def _lines(metrics: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    from featboost_spark.report.answer import verdict
+    from featboost_spark.report.answer import main_score, verdict
     from featboost_spark.report.evaluation import drift_signs
 
     def figures(scores: dict[str, Any]) -> str:
-        return f"accuracy {scores['accuracy']:.1%}, macro-F1 {scores['macro_f1']:.1%}"
+        return f"{main_score(metrics | scores)}, {scores['macro_f1']:.1%} macro-F1"
 
     yield "Result", figures(metrics)
     if other := metrics["against"]:

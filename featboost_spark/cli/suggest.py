@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from featboost_spark.cli.labels import Relabel, Unlabelled, with_labels
+from featboost_spark.cli.labels import LabelSeparator, Relabel, Unlabelled, with_labels
 from featboost_spark.cli.options import (
     Conf,
     Encoding,
@@ -31,6 +31,7 @@ def suggest(
     id: Id = None, assignments: Set = None, keep: Keep = None, encoding: Encoding = None,
     seed: Seed = 0, master: Master = None, conf: Conf = None, overwrite: Overwrite = False,
     unlabelled: Unlabelled = None, relabel: Relabel = None, encoder: Encoder = None,
+    separator: LabelSeparator = None,
 ) -> None:  # fmt: skip
     """Pick the rows to label next. The input may have no labels at all.
 
@@ -42,7 +43,7 @@ def suggest(
       featboost suggest messages.csv --relabel first.csv --count 100 --out second.csv
       featboost run messages.csv --relabel first.csv --relabel second.csv --out run
     """
-    request = with_labels(request_from(locals()), unlabelled, relabel)
+    request = with_labels(request_from(locals()), unlabelled, relabel, separator)
     with started("suggest", request, *request.relabel) as (workflow, progress):
         found = workflow.suggest(request, progress, count=count)
     why_fewer = ": the other unlabelled rows are empty or near copies" * (found["rows"] < count)

@@ -26,7 +26,7 @@ def answer(metrics: dict[str, Any]) -> Answer:
             "To start labelling, featboost suggest picks the documents that teach most."
         )
         return Answer(f"{width} for {counted(metrics['documents']['read'], 'document')}", why)
-    headline = f"{metrics['accuracy']:.1%} accuracy with {width}"
+    headline = f"{main_score(metrics)} with {width}"
     if not baseline:
         return Answer(headline, "The comparison with plain TF-IDF was switched off.")
     if "accuracy" not in baseline:
@@ -37,16 +37,29 @@ def answer(metrics: dict[str, Any]) -> Answer:
     return Answer(headline, f"{compared} {_size(metrics['features'], baseline['features'])}")
 
 
+def has_several_labels(metrics: dict[str, Any]) -> bool:
+    """Whether these are the scores of several labels a document, which have no confusion matrix."""
+    return metrics.get("confusion") == []
+
+
+def main_score(metrics: dict[str, Any]) -> str:
+    """Such as "91.2% accuracy". With several labels, whole sets are seldom right: micro-F1."""
+    if has_several_labels(metrics):
+        return f"{metrics['micro_f1']:.1%} micro-F1"
+    return f"{metrics['accuracy']:.1%} accuracy"
+
+
 def verdict(paired: dict[str, Any], other: str, rows: str) -> str:
     """Who wins a `paired_test` against the model called `other`. `rows` names what was scored."""
-    gain = paired["accuracy"]["difference"]
-    if paired["accuracy"]["p_value"] < SIGNIFICANT:
+    main = paired.get("micro_f1", paired["accuracy"])
+    gain = main["difference"]
+    if main["p_value"] < SIGNIFICANT:
         said = f"That {'beats' if gain > 0 else 'loses to'} {other} by {_points(gain)}."
     elif gain:
         side = "above" if gain > 0 else "below"
         said = f"That is {_points(gain)} {side} {other}, which is within the noise of {rows}."
     else:
-        said = f"That equals {other}’s accuracy."
+        said = f"That equals {other}."
     gain, is_clear = paired["macro_f1"]["difference"], paired["macro_f1"]["p_value"] < SIGNIFICANT
     if not is_clear and abs(gain) < 0.01:
         return said

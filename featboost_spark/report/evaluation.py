@@ -10,7 +10,7 @@ from featboost_spark.core.model import FAMILIARITY, Model
 from featboost_spark.core.predictions import LEAST_FAMILIARITY
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.io.location import Location
-from featboost_spark.report.answer import Answer, verdict
+from featboost_spark.report.answer import Answer, main_score, verdict
 from featboost_spark.report.evidence import Evidence, Example
 from featboost_spark.report.gathering import example_of, single_rows
 from featboost_spark.report.page import render_template, write_page
@@ -37,8 +37,10 @@ def write_evaluation(
 ) -> None:
     """Write report.html. `names` are the features', and `predicted` still has its TEXT."""
 
+    target = steps.target
+
     def pick(block: Block) -> dict[str, Block]:
-        rows = offered_errors(block, (*SHOWN, TEXT))
+        rows = offered_errors(block, target, (*SHOWN, TEXT))
         if FAMILIARITY in block.columns:
             ranks = block[FAMILIARITY]
             rows |= offered_rows(
@@ -63,7 +65,7 @@ def render_evaluation(metrics: dict[str, Any], evidence: Evidence) -> str:
     detail = f"There are signs of drift. {signs[0]}" if signs else "No sign of drift."
     if metrics["against"]:
         detail = f"{verdict(metrics['against']['paired'], 'the other run', rows)} {detail}"
-    opening = Answer(f"{metrics['accuracy']:.1%} accuracy on {rows}", detail)
+    opening = Answer(f"{main_score(metrics)} on {rows}", detail)
     return render_template("evaluation.html", metrics, evidence, opening, _SCORED, signs=signs)
 
 
@@ -82,7 +84,7 @@ def drift_signs(metrics: dict[str, Any]) -> Iterator[str]:
             f"now gives {level['precision']:.1%}."
         )
     if unseen := metrics["unseen_test_labels"]:
-        share = sum(unseen.values()) / metrics["scored_rows"]
+        share = sum(unseen.values()) / sum(row["support"] for row in metrics["per_class"].values())
         classes = counted(len(unseen), "new class", "new classes")
         yield f"{share:.1%} of the labels are of {classes}."
     if shift := drift["unfamiliar"]:

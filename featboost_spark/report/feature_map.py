@@ -6,7 +6,7 @@ from scipy import sparse
 
 from featboost_spark.core.vectors import Matrix, as_sparse
 from featboost_spark.report.evidence import FeatureMap, MapAxis
-from featboost_spark.report.features import largest, without_stems
+from featboost_spark.report.features import largest, most_readable, without_stems
 from featboost_spark.stages.pca.decomposition import decompose_product
 
 COLOURED_CLASSES = 8
@@ -21,12 +21,13 @@ def feature_map(
     labels: np.ndarray,
     means: sparse.csr_matrix,
     classes: np.ndarray,
-    names: pa.ChunkedArray,
+    features: pa.Table,
     test_only: bool,
 ) -> FeatureMap | None:
     """The directions in which these classes' means differ most, and then those in which rows do.
 
-    So without classes they are principal components. None where the rows span no plane.
+    So without classes they are principal components. `features` describes the columns.
+    None where the rows span no plane.
     """
     rows = as_sparse(rows, np.float32)
     used = np.flatnonzero(np.bincount(rows.indices))
@@ -49,8 +50,12 @@ def feature_map(
         return None
     axes *= np.sign(axes[abs(axes).argmax(axis=0), [0, 1]])
 
+    readable = most_readable(features)[used]
+
     def end(weights: np.ndarray) -> list[str]:
-        terms = names.take(used[largest(weights, 4 * _AXIS_NAMES)]).to_pylist()
+        terms = (
+            features["name"].take(used[largest(weights * readable, 4 * _AXIS_NAMES)]).to_pylist()
+        )
         return without_stems(terms)[:_AXIS_NAMES]
 
     ends = [MapAxis(end(-axis), end(axis)) for axis in axes.T]

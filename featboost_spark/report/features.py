@@ -31,6 +31,12 @@ def are_terms(features: pa.Table) -> np.ndarray:
     return np.asarray(pc.is_in(features["kind"], pa.array(_TERM_KINDS)))
 
 
+def most_readable(features: pa.Table) -> np.ndarray:
+    """As `are_terms`, but all features where none is a term."""
+    is_term = are_terms(features)
+    return is_term | ~is_term.any()
+
+
 def class_terms(
     means: sparse.csr_matrix, labels: list[str], features: pa.Table, steps: Model
 ) -> list[ClassTerms]:

@@ -9,13 +9,21 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from featboost_spark.core.block import ID, KEY, LABEL, LABEL_TEXT, Block
-from featboost_spark.core.model import CANDIDATES, FEATURES, PREDICTION, PROBABILITIES, Model
+from featboost_spark.core.model import (
+    CANDIDATES,
+    FEATURES,
+    PREDICTION,
+    PROBABILITIES,
+    SCORES,
+    Model,
+)
+from featboost_spark.core.target import Labels
 from featboost_spark.core.vectors import dense_row
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.io.location import Location
 from featboost_spark.report.evidence import MOST_CLASSES, Candidate, Evidence, Example, Group
 from featboost_spark.report.feature_map import COLOURED_CLASSES, feature_map
-from featboost_spark.report.features import are_terms, class_terms, largest, weightiest
+from featboost_spark.report.features import class_terms, largest, most_readable, weightiest
 from featboost_spark.report.groups import Grouping, find_groups
 from featboost_spark.report.page import render, write_page
 from featboost_spark.report.rows import (
@@ -27,6 +35,7 @@ from featboost_spark.report.rows import (
     maps_test_rows_only,
     pick_rows,
 )
+from featboost_spark.report.wording import NO_LABELS, label_list
 
 _EXAMPLES, _CANDIDATES, _COMMONEST = 4, 3, 40
 
@@ -72,10 +81,15 @@ def gather_evidence(
     means = sparse.csr_matrix(picked.sums.multiply(1 / np.maximum(picked.counts, 1)[:, None]))
     map_ = None
     if mapped:
-        coloured = mapped[LABEL], means[:COLOURED_CLASSES], listed[:COLOURED_CLASSES]
+        largest_classes = listed[:COLOURED_CLASSES]
+        coloured = (
+            _one_class(mapped[LABEL], largest_classes),
+            means[:COLOURED_CLASSES],
+            largest_classes,
+        )
         if grouping:
             coloured = grouping.numbers, grouping.means, np.arange(len(typical))
-        map_ = feature_map(mapped[FEATURES], *coloured, names, maps_test_rows_only(predicted))
+        map_ = feature_map(mapped[FEATURES], *coloured, features, maps_test_rows_only(predicted))
     kinds, counts = pc.value_counts(features["kind"]).flatten()
     evidence = Evidence(
         kinds=dict(zip(kinds.to_pylist(), counts.to_pylist(), strict=True)),
@@ -86,10 +100,17 @@ def gather_evidence(
     if steps.target:
         labels = [steps.target.classes[at] for at in listed]
         return replace(evidence, class_terms=class_terms(means, labels, features, steps))
-    is_term = are_terms(features)
-    commonest = largest(features["density"].to_numpy() * (is_term | ~is_term.any()), _COMMONEST)
+    commonest = largest(features["density"].to_numpy() * most_readable(features), _COMMONEST)
     groups = _groups(grouping, typical, fetched, features, steps) if grouping else []
     return replace(evidence, commonest=names.take(commonest).to_pylist(), groups=groups)
+
+
+def _one_class(labels: Labels, classes: np.ndarray) -> np.ndarray:
+    """Each row's class for the map. Of several, it is the last in `classes`, or else -1."""
+    if isinstance(labels, np.ndarray):
+        return labels
+    places = (labels[:, classes].toarray() * np.arange(1, len(classes) + 1)).max(axis=1, initial=0)
+    return np.append(-1, classes)[places.astype(int)]
 
 
 def _groups(
@@ -134,22 +155,23 @@ def example_of(
     row: Block, text: str, steps: Model, names: pa.ChunkedArray, own: np.ndarray | None = None
 ) -> Example:
     """A block of one row as the page quotes it. `own` is its columns before any filling."""
-    prediction, contributions = None, None
+    target, prediction, contributions, probability = steps.target, None, None, None
     if PREDICTION in row.columns:
-        prediction = steps.target.classes[row[PREDICTION][0]]
-        contributions = steps.classifier.contributions(row[FEATURES], int(row[PREDICTION][0]))
+        predicted = target.indicators(row[PREDICTION]).indices
+        prediction = ", ".join(target.classes[at] for at in predicted) or NO_LABELS
+        contributions = steps.classifier.contributions(row[FEATURES], int(row[SCORES].argmax()))
+    if PROBABILITIES in row.columns:
+        probability = float(target.chance_right(row[PROBABILITIES], row[PREDICTION])[0])
     features, filled_features, filled = weightiest(row[FEATURES], contributions, own, names)
     return Example(
         id=row[ID][0].as_py(),
         split=row.role,
-        label=row[LABEL_TEXT][0].as_py(),
+        label=label_list(row[LABEL_TEXT][0].as_py()),
         prediction=prediction,
         text=text,
         present=int(np.count_nonzero(dense_row(row[FEATURES]))),
         features=features,
         filled=filled,
         filled_features=filled_features,
-        probability=float(row[PROBABILITIES][0, row[PREDICTION][0]])
-        if PROBABILITIES in row.columns
-        else None,
+        probability=probability,
     )

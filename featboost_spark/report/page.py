@@ -6,7 +6,7 @@ from typing import Any
 
 from featboost_spark.io.location import Location
 from featboost_spark.report import charts, wording
-from featboost_spark.report.answer import Answer, answer
+from featboost_spark.report.answer import Answer, answer, has_several_labels
 from featboost_spark.report.evidence import (
     CANDIDATE_EXCERPT,
     EXCERPT,
@@ -18,6 +18,7 @@ REPORT = "report.html"
 
 _WORST_CONFUSIONS = 10
 _MOST_IN_A_MATRIX = 8
+_LEAST_JUDGED = 5  # Rows. A smaller class's F1 says little, and such classes would fill the list.
 
 
 def render(metrics: dict[str, Any], evidence: Evidence) -> str:
@@ -36,7 +37,8 @@ def render_template(
 ) -> str:
     """One of the pages in templates/. `scored` is its noun for a row that was scored."""
     values |= {"metrics": metrics, "documents": metrics["documents"], "evidence": evidence}
-    values |= {"answer": opening, "scored": scored} | _class_figures(metrics)
+    values |= {"answer": opening, "scored": scored, "several": has_several_labels(metrics)}
+    values |= _class_figures(metrics)
     return _environment().get_template(template).render(values)
 
 
@@ -52,11 +54,14 @@ def _class_figures(metrics: dict[str, Any]) -> dict[str, Any]:
     taken_for = defaultdict(list)
     for label, prediction in mistakes:
         taken_for[label].append(prediction)
-    seen, figures = {label for pair in cells for label in pair}, metrics.get("per_class", {})
+    figures = metrics.get("per_class", {})
+    seen = {label for pair in cells for label in pair} | {
+        n for n in figures if figures[n]["support"]
+    }
 
     def worst_first(label: str) -> tuple[bool, float, int]:
-        support = figures[label]["support"]  # Without any, an F1 of 0 says little.
-        return not support, figures[label]["f1"], -support
+        support = figures[label]["support"]
+        return support < _LEAST_JUDGED, figures[label]["f1"], -support
 
     labels = sorted(filter(seen.__contains__, figures), key=worst_first)
     return {
@@ -65,9 +70,10 @@ def _class_figures(metrics: dict[str, Any]) -> dict[str, Any]:
             {"label": label, "taken_for": taken_for[label][:1], **figures[label]}
             for label in labels[:MOST_CLASSES]
         ],
+        "least_judged": _LEAST_JUDGED,
         "cells": cells,
         "confusions": mistakes[:_WORST_CONFUSIONS],
-        "has_matrix": 2 < len(labels) <= _MOST_IN_A_MATRIX,
+        "has_matrix": bool(cells) and 2 < len(labels) <= _MOST_IN_A_MATRIX,
     }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
+from scipy.special import expit
 
 from featboost_spark.core.block import (
     HASH,
@@ -31,14 +32,16 @@ from featboost_spark.core.model import (
     Model,
 )
 from featboost_spark.core.step import needed_links
+from featboost_spark.core.target import Target
 from featboost_spark.core.vectors import as_sparse
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.report.evidence import EXCERPT
+from featboost_spark.report.wording import label_list
 from featboost_spark.text.pages import as_pages
 from featboost_spark.validation.ranking import RANK, lowest_rows
 
 MAPPED, EXAMPLES, ERRORS, UNFAMILIAR = "mapped", "examples", "errors", "unfamiliar"
-SHOWN = (ID, KEY, LABEL_TEXT, FEATURES, PREDICTION, PROBABILITIES, CANDIDATES)
+SHOWN = (ID, KEY, LABEL_TEXT, FEATURES, PREDICTION, SCORES, PROBABILITIES, CANDIDATES)
 
 _MOST = {MAPPED: 1000, EXAMPLES: 12, ERRORS: 10, UNFAMILIAR: 6}
 _PLACE = "_place"
@@ -72,11 +75,19 @@ def offered_rows(
     return {purpose: shown.with_columns({RANK: ranks}).take(best)}
 
 
-def offered_errors(block: Block, columns: Iterable[str]) -> dict[str, Block]:
-    """`offered_rows` for the errors in which the prediction's score leads the label's most."""
+def offered_errors(block: Block, target: Target, columns: Iterable[str]) -> dict[str, Block]:
+    """`offered_rows` for the errors in which the prediction's score leads the label's most.
+
+    With several labels, they are the wrong sets that seemed likeliest.
+    """
     scores, labels = block[SCORES], block[LABEL]
-    behind = scores[np.arange(len(block)), labels] - scores.max(axis=1)
-    is_wrong = (labels >= 0) & (labels != block[PREDICTION])
+    if target.several:
+        chances = block[PROBABILITIES] if PROBABILITIES in block.columns else expit(scores)
+        behind = -target.chance_right(chances, block[PREDICTION])
+    else:
+        behind = scores[np.arange(len(block)), labels] - scores.max(axis=1)
+    is_known = target.is_known(labels) & np.array(block[LABEL_TEXT].is_valid())
+    is_wrong = is_known & ~target.is_right(labels, block[PREDICTION])
     return offered_rows(block, ERRORS, behind, is_wrong, columns)
 
 
@@ -108,7 +119,7 @@ def maps_test_rows_only(data: Blocks) -> bool:
 
 def pick_rows(predicted: Blocks, listed_classes: np.ndarray) -> Picked:
     """The rows to map and to quote, and the feature sums of the listed classes, in one pass."""
-    counts, test_only = predicted.counts, maps_test_rows_only(predicted)
+    target, counts, test_only = predicted.target, predicted.counts, maps_test_rows_only(predicted)
     map_share = _MOST[MAPPED] / (counts.rows[TEST] if test_only else predicted.count())
     example_role = next(role for role in (TEST, UNLABELLED, TRAIN) if counts.rows[role])
     a_class = _SUMMED_ROWS / max(len(listed_classes), 1)
@@ -126,12 +137,13 @@ def pick_rows(predicted: Blocks, listed_classes: np.ndarray) -> Picked:
         if block.role == example_role:
             rows |= offered_rows(block, EXAMPLES, drawn, np.ones(len(block), bool), SHOWN)
         if block.role == TEST and PREDICTION in block.columns:
-            rows |= offered_errors(block, SHOWN)
+            rows |= offered_errors(block, target, SHOWN)
 
-        sampled = np.zeros(0, np.int64)
+        sampled = classes = np.zeros(0, np.int64)
         if block.role == TRAIN:
-            sampled = np.flatnonzero(drawn < shares[block[LABEL]])
-        classes = places[block[LABEL][sampled]]
+            cells = target.indicators(block[LABEL]).tocoo()
+            is_drawn = drawn[cells.row] < shares[cells.col]
+            sampled, classes = cells.row[is_drawn], places[cells.col[is_drawn]]
         members = sparse.csr_matrix(
             (np.ones(len(sampled), block[FEATURES].dtype), (classes, sampled)),
             (len(listed_classes), len(block)),
@@ -164,7 +176,7 @@ def fetch_texts(
             found = np.asarray(pc.index_in(block[ID], wanted_ids).fill_null(-1))
             ids = np.unique(found, return_index=True, return_counts=True)
             for place, row, copies in np.transpose(ids)[ids[0] >= 0].tolist():
-                known = block[LABEL_TEXT][row].as_py(), excerpt_of(texts, row)
+                known = label_list(block[LABEL_TEXT][row].as_py()), excerpt_of(texts, row)
                 fetched.pool[candidate_ids[place]] = known if copies == 1 else None
         return fetched
 

@@ -6,6 +6,10 @@ from string import ascii_uppercase
 
 from markupsafe import Markup
 
+from featboost_spark.core.target import names_in
+
+NO_LABELS = "(none)"
+
 _NAME = 60
 # Control characters, and the marks that would turn the direction of the text around them.
 _UNSHOWN = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -27,6 +31,11 @@ def name(text: str, most: int = _NAME) -> Markup:
         text = f"{text[: most * 2 // 3]}…{text[-(most // 3) :]}"
     words = (Markup("<wbr>").join(_UNBROKEN.findall(word)) for word in text.split(" "))
     return Markup("<bdi>{}</bdi>").format(Markup(" ").join(words))
+
+
+def label_list(text: str | None) -> str | None:
+    """One row's label or labels, from their form as text. None stays None."""
+    return text and (", ".join(names_in(text)) or NO_LABELS)
 
 
 def markers(names: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Signs that new labelled documents differ from those that a run was made from."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,11 +28,11 @@ def accuracy_shift(before: dict[str, Any], now: dict[str, Any]) -> Shift | None:
     return {"name": "accuracy", "before": old, "now": new}
 
 
-def class_shifts(before: Counter[str], now: Counter[str]) -> list[Shift]:
-    """The classes of `before` whose share of the rows has changed, the clearest first."""
-    names = sorted(before)
-    old, new = (np.array([side[name] for name in names]) / side.total() for side in (before, now))
-    return _shifts(names, old, new, before.total(), now.total(), _LEAST_CLASS_RATIO)
+def class_shifts(
+    names: Sequence[str], before: np.ndarray, now: np.ndarray, rows_before: int, rows_now: int
+) -> list[Shift]:
+    """The classes whose share of the rows has changed, from those shares [classes]."""
+    return _shifts(names, before, now, rows_before, rows_now, _LEAST_CLASS_RATIO)
 
 
 def term_shifts(

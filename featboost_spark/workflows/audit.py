@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.core.block import COPY, HASH, LABEL, TRAIN, UNIT, Block
+from featboost_spark.core.block import COPY, HASH, LABEL, LABEL_TEXT, TRAIN, UNIT, Block
 from featboost_spark.core.model import FEATURES, PREDICTION, SCORES
 from featboost_spark.core.progress import Progress
 from featboost_spark.core.target import Target
@@ -18,6 +18,7 @@ from featboost_spark.io.results.feature_set import kept_fields, row_table
 from featboost_spark.recipes.context import FitContext
 from featboost_spark.recipes.label_free import label_free_features
 from featboost_spark.recipes.settings import Recipe
+from featboost_spark.stages.calibration.by_label import fit_label_steps
 from featboost_spark.stages.calibration.held_out_fits import fit_calibration
 from featboost_spark.stages.classifiers.estimator import classifier_for
 from featboost_spark.stages.classifiers.steps import Classifier
@@ -28,14 +29,14 @@ from featboost_spark.workflows.inputs import open_corpora
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.row_output import row_output
 from featboost_spark.workflows.sheets import (
-    SHEET_FIELDS,
+    SHEET_COLUMNS,
     is_first_of_its_id,
     load_for_sheet,
+    sheet_fields,
     sheet_text,
 )
 
 _FOLDS = Folds(5, "audit")
-_FIELDS = [*SHEET_FIELDS, ("probability", pa.float64())]
 _SHEET_TEXT = "_sheet_text"
 _CALIBRATION_ROWS = 4000
 
@@ -45,7 +46,7 @@ def audit(request: Request, progress: Progress | None = None) -> dict[str, Any]:
     progress = progress or Progress()
     context = FitContext(request.seed, progress)
     with open_cluster(request.master) as cluster:
-        (corpus,) = open_corpora(cluster, request, progress, [name for name, _ in _FIELDS])
+        (corpus,) = open_corpora(cluster, request, progress, [*SHEET_COLUMNS, "probability"])
         with row_output(cluster, request, "", progress) as write:
             documents = load_for_sheet(corpus, request, progress)
             if not documents.blocks.target:
@@ -58,15 +59,14 @@ def audit(request: Request, progress: Progress | None = None) -> dict[str, Any]:
             rows = label_free_features(rows, request.recipe, context)
             with progress.stage("cross-validation"):
                 ranked = _ranked(_scored_out_of_fold(rows, request.recipe, request.seed)).cache()
-                counts = ranked.reduce(
-                    lambda block: np.array([len(block), (block[PREDICTION] != block[LABEL]).sum()])
-                )
+                disputed, count = ranked.reduce(partial(_count_disputed, rows.target))
             with progress.stage("write"):
-                schema = pa.schema([*_FIELDS, *kept_fields(corpus.schema)])
+                own = *sheet_fields(rows.target), ("probability", pa.float64())
+                schema = pa.schema([*own, *kept_fields(corpus.schema)])
                 table_of = partial(_sheet, target=rows.target)
                 write(documents, sorted_by_rank(ranked), table_of, schema)
     accounting = documents.accounting() | documents.blocks.counts.rows
-    return {"documents": accounting, "rows": int(counts[0]), "disputed": int(counts[1])}
+    return {"documents": accounting, "rows": int(count), "disputed": int(disputed)}
 
 
 def _scored_out_of_fold(rows: Blocks, recipe: Recipe, seed: int) -> Blocks:
@@ -97,25 +97,36 @@ def _scored_out_of_fold(rows: Blocks, recipe: Recipe, seed: int) -> Blocks:
 
 
 def _ranked(scored: Blocks) -> Blocks:
-    """With PREDICTION, and the calibrated probability of the row's own label as RANK."""
+    """With PREDICTION, and the calibrated probability of the row's own label or labels as RANK."""
     # One row for each set of near copies, or a much-copied mistake would flatten every probability.
     drawn = at_random(scored.select(HASH, COPY, SCORES, LABEL))
-    sample = collect_lowest(drawn, _CALIBRATION_ROWS, COPY)
-    calibration = fit_calibration(sample[SCORES], sample[LABEL])
+    sample, target = collect_lowest(drawn, _CALIBRATION_ROWS, COPY), scored.target
+    thresholds, calibration = (
+        fit_label_steps(sample[SCORES], sample[LABEL])
+        if target.several
+        else (None, fit_calibration(sample[SCORES], sample[LABEL]))
+    )
 
     def rank(block: Block) -> Iterator[Block]:
         probabilities = calibration.apply(block[SCORES])
-        own = probabilities[np.arange(len(block)), block[LABEL]].astype(np.float64)
-        block = block.with_columns({RANK: own, PREDICTION: probabilities.argmax(axis=1)})
-        block = block.take(np.argsort(own, kind="stable"))
+        own = target.chance_right(probabilities, block[LABEL])
+        best = thresholds.apply(block[SCORES]) if thresholds else probabilities.argmax(axis=1)
+        block = block.with_columns({RANK: own, PREDICTION: best}).take(own.argsort(kind="stable"))
         yield block.take(is_first_of_its_id(block))
 
-    ranked = scored.rewrite(rank)
-    return ranked.select(*sorted(scored.columns - {SCORES} | {RANK, PREDICTION}))
+    return scored.rewrite(rank).select(*sorted(scored.columns - {SCORES} | {RANK, PREDICTION}))
+
+
+def _count_disputed(target: Target, block: Block) -> np.ndarray:
+    """The rows whose suggestion is not their label, and all rows."""
+    return np.array([(~target.is_right(block[LABEL], block[PREDICTION])).sum(), len(block)])
 
 
 def _sheet(block: Block, target: Target) -> pa.Table:
-    suggestions = target.decode(block[PREDICTION])
     return row_table(
-        block, text=block[_SHEET_TEXT], suggestion=suggestions, probability=1 - block[RANK]
+        block,
+        text=block[_SHEET_TEXT],
+        label=target.written(block[LABEL_TEXT]),
+        suggestion=target.decode(block[PREDICTION]),
+        probability=1 - block[RANK],
     )

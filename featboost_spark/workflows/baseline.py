@@ -14,7 +14,12 @@ from featboost_spark.engine.dataset import Dataset
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.recipes.context import FitContext
 from featboost_spark.recipes.loading import load_recipe
-from featboost_spark.validation.paired import joint_counts, paired_test, predictions_by_block
+from featboost_spark.validation.paired import (
+    headline_scores,
+    joint_counts,
+    paired_test,
+    predictions_by_block,
+)
 from featboost_spark.validation.scoring import score_test_rows
 from featboost_spark.workflows.fitting import fit_recipe
 
@@ -42,7 +47,7 @@ class Baseline:
         if self.predictions is None:
             return self.figures
         counts = joint_counts(predictions_by_block(predicted), self.predictions)
-        return self.figures | {"paired": paired_test(counts, seed)}
+        return self.figures | {"paired": paired_test(counts, seed, predicted.target.several)}
 
 
 def score_baseline(documents: Blocks, seed: int) -> Baseline:
@@ -62,7 +67,7 @@ def score_baseline(documents: Blocks, seed: int) -> Baseline:
         }
         if not scores:
             return Baseline(figures)
-        figures |= {key: scores[key] for key in ("accuracy", "accuracy_interval", "macro_f1")}
+        figures |= headline_scores(scores)
         predictions = predictions_by_block(fit.rows).compute()
         labelled.cluster.keep_for_model([predictions])
         return Baseline(figures, documents.cluster.own(predictions))

@@ -1,7 +1,7 @@
 """`featboost evaluate`: a saved run's scores on new labelled documents, and signs of drift."""
 
 import json
-from collections import Counter
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from featboost_spark.core.block import HASH, ID, LABEL, LABEL_TEXT, TEXT
 from featboost_spark.core.model import FAMILIARITY, FEATURES, Model
 from featboost_spark.core.predictions import LEAST_FAMILIARITY, PredictionColumns
 from featboost_spark.core.progress import Progress
+from featboost_spark.core.settings import changed
 from featboost_spark.engine.blocks import IN_A_PARTITION, Blocks
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.hadoop import locate
@@ -25,8 +26,14 @@ from featboost_spark.io.results.feature_set import FEATURE_NAMES, SKIPPED
 from featboost_spark.report.evaluation import write_evaluation
 from featboost_spark.report.features import are_terms
 from featboost_spark.validation import drift
-from featboost_spark.validation.paired import joint_counts, paired_test, predictions_by_block
+from featboost_spark.validation.paired import (
+    headline_scores,
+    joint_counts,
+    paired_test,
+    predictions_by_block,
+)
 from featboost_spark.validation.scoring import score_decisions, score_test_rows
+from featboost_spark.validation.settings import LabelSettings
 from featboost_spark.version import __version__
 from featboost_spark.workflows import writing
 from featboost_spark.workflows.distributed_model import DistributedModel
@@ -56,6 +63,11 @@ def evaluate(
     progress = progress or Progress()
     with open_cluster(request.master) as cluster:
         models = {path: load_run(cluster, path, progress) for path in (run, against) if path}
+        if len({model.steps.target.several for model in models.values()}) > 1:
+            raise FeatBoostError(
+                "One run gives a document several labels and the other one, so they cannot be "
+                "compared. Evaluate each by itself."
+            )
         read = [locate(path, cluster.context) for path in models]
         check_output(locate(request.out, cluster.context), request.overwrite, read)
         with open_output(cluster, request, also_read=run) as out:
@@ -93,7 +105,9 @@ def _score(
     width = steps.classifier.width
     corpus = open_for_model(cluster, steps, request, progress, ())
     with progress.stage("read"):
-        documents = load_new_documents(corpus, steps, request.recipe.max_unreadable)
+        documents = load_new_documents(
+            corpus, _as_asked(steps, request), request.recipe.max_unreadable
+        )
     if not documents.survey.test_labels:
         raise FeatBoostError(
             f"No row has a label to score against. Name one of {listed(corpus.columns)} with "
@@ -104,7 +118,8 @@ def _score(
         applied = model.apply(documents.blocks, wanted)
         predicted = applied.select(ID, HASH, TEXT, LABEL, LABEL_TEXT, FEATURES, *wanted).cache()
         scores = score_test_rows(predicted)
-    if sum(scores["unseen_test_labels"].values()) == scores["scored_rows"]:
+    known = [scores["per_class"][name]["support"] for name in steps.target.classes]
+    if scores["unseen_test_labels"] and not any(known):
         raise FeatBoostError(
             f"None of the labels, such as {listed(list(scores['unseen_test_labels'])[:3])}, is a "
             f"class of {run}, which has {listed(steps.target.classes, 5)}. Check --label."
@@ -112,12 +127,25 @@ def _score(
     return _Scored(steps, corpus, documents, predicted, {"features": width} | scores)
 
 
+def _as_asked(steps: Model, request: Request) -> Model:
+    """The model, reading the request's --unlabelled values as no label, beside its own."""
+    labels = steps.columns.get("labels") or LabelSettings()
+    missing = [*labels.unlabelled, *request.recipe.labels.unlabelled]
+    return replace(
+        steps, columns=steps.columns | {"labels": changed(labels, {"unlabelled": missing})}
+    )
+
+
 def _compare(ours: _Scored, theirs: _Scored) -> dict[str, Any]:
     """The other run's scores, and how far ours are ahead of them."""
     first, second = (predictions_by_block(side.predicted) for side in (ours, theirs))
-    paired = paired_test(joint_counts(first, second, span=IN_A_PARTITION), ours.steps.seed)
-    kept = ("features", "accuracy", "accuracy_interval", "macro_f1")
-    return {key: theirs.scores[key] for key in kept} | {"paired": paired}
+    paired = paired_test(
+        joint_counts(first, second, span=IN_A_PARTITION), ours.steps.seed, ours.steps.target.several
+    )
+    return headline_scores(theirs.scores) | {
+        "features": theirs.scores["features"],
+        "paired": paired,
+    }
 
 
 def _find_drift(
@@ -143,17 +171,19 @@ def _find_drift(
         strange = new.predicted.reduce(lambda block: (block[FAMILIARITY] < LEAST_FAMILIARITY).sum())
         held_out_rows = saved["findings"]["calibration"]["held_out_rows"]
         found["unfamiliar"] = drift.unfamiliar_shift(strange / read, read, held_out_rows)
-    trained = Counter(dict(zip(saved["classes"], saved["class_counts"], strict=True)))
-    labelled = Counter({name: row["support"] for name, row in metrics["per_class"].items()})
+    classes, trained = saved["classes"], saved["documents"]["train"]
+    supports = np.array([metrics["per_class"][name]["support"] for name in classes])
     before = pq.read_table(pa.py_buffer((run / FEATURE_NAMES).read_bytes()), columns=["density"])
     terms = np.flatnonzero(are_terms(features))
     return found | {
-        "classes": drift.class_shifts(trained, labelled),
+        "classes": drift.class_shifts(
+            classes, np.divide(saved["class_counts"], trained), supports / rows, trained, rows
+        ),
         "terms": drift.term_shifts(
             features["name"].take(terms).to_pylist(),
             before["density"].to_numpy()[terms],
             features["density"].to_numpy()[terms],
-            saved["documents"]["train"] + saved["documents"]["unlabelled"],
+            trained + saved["documents"]["unlabelled"],
             read,
         ),
     }

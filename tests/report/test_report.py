@@ -173,11 +173,11 @@ def test_automation_comes_first_with_the_error_rate_that_was_measured():
 
 
 def test_the_worst_classes_come_first():
-    metrics = metrics_with(3, ["good", "bad", "middling"])
-    for label, f1 in [("bad", 0.2), ("middling", 0.6)]:
-        metrics["per_class"][label] = metrics["per_class"][label] | {"f1": f1}
+    metrics = metrics_with(4, ["tiny", "good", "bad", "middling"])
+    for label, f1, rows in [("bad", 0.2, 10), ("middling", 0.6, 10), ("tiny", 0, 1)]:
+        metrics["per_class"][label] = metrics["per_class"][label] | {"f1": f1, "support": rows}
     cells = LexborHTMLParser(render(metrics, Evidence())).css(".classes td:first-child")
-    assert [words(cell) for cell in cells] == ["bad", "middling", "good"]
+    assert [words(cell) for cell in cells] == ["bad", "middling", "good", "tiny"]
 
 
 @pytest.mark.parametrize(
@@ -242,8 +242,8 @@ def test_an_axis_spans_its_values_with_distinct_ticks(values, form):
 
 def mapped(rows, labels, classes):
     means = sparse.csr_matrix(np.reshape([rows[labels == c].mean(0) for c in classes], (-1, 30)))
-    names = pa.chunked_array([[f"x{at}" for at in range(30)]])
-    return feature_map(rows, labels, means, np.array(classes, int), names, False)
+    features = pa.table({"name": [f"x{at}" for at in range(30)], "kind": ["word"] * 30})
+    return feature_map(rows, labels, means, np.array(classes, int), features, False)
 
 
 def test_the_map_shows_principal_components_or_else_what_parts_the_classes():

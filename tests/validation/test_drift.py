@@ -1,5 +1,3 @@
-from collections import Counter
-
 import numpy as np
 import pytest
 
@@ -26,9 +24,9 @@ def test_a_term_that_spreads_is_found_and_a_slight_change_is_not():
 
 
 def test_a_changed_mix_needs_enough_rows():
-    before = Counter(a=500, b=300, c=200)
-    assert not drift.class_shifts(before, Counter(a=3, b=3, c=4))
-    shifts = drift.class_shifts(before, Counter(a=300, b=300, c=400))
+    before, now = np.array([[0.5, 0.3, 0.2], [0.3, 0.3, 0.4]])
+    assert not drift.class_shifts("abc", before, now, 1000, 10)
+    shifts = drift.class_shifts("abc", before, now, 1000, 1000)
     assert [(shift["name"], shift["now"]) for shift in shifts] == [("c", 0.4), ("a", 0.3)]
 
 

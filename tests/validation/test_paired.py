@@ -72,3 +72,19 @@ def test_equal_models_seldom_differ_and_a_model_never_differs_from_itself():
     assert (
         same["accuracy"] == same["macro_f1"] == {"difference": 0, "interval": [0, 0], "p_value": 1}
     )
+
+
+def test_several_labels_are_scored_as_scikit_learn_scores_them():
+    random = np.random.default_rng(0)
+    truth = random.random((300, 4)) < [0.5, 0.3, 0.2, 0.05]
+    first, second = (truth ^ (random.random(truth.shape) < errors) for errors in (0.05, 0.15))
+    texts = [
+        ["\x1f".join(np.array(list("abcd"))[row]) for row in m] for m in (truth, first, second)
+    ]
+    found = paired_test(Counter(zip(*texts, strict=True)), 0, several=True)
+    for average in ("micro", "macro"):
+        ours, theirs = (f1_score(truth, given, average=average) for given in (first, second))
+        assert found[f"{average}_f1"]["difference"] == pytest.approx(ours - theirs)
+        assert found[f"{average}_f1"]["p_value"] < 0.01
+    expected = accuracy_score(truth, first) - accuracy_score(truth, second)
+    assert (found["wins"] - found["losses"]) / 300 == pytest.approx(expected)

@@ -11,6 +11,7 @@ from featboost_spark.cli import main
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.workflows.evaluate import evaluate
 from tests.helpers import ROOT, request_for, run_on, sample_rows, save
+from tests.workflows.test_several_labels import tagged
 
 ROWS = [row for row in sample_rows() if row["label"]]
 TRAIN, TEST = ROWS[:220], ROWS[220:]
@@ -26,7 +27,8 @@ def saved(spark, tmp_path_factory):
 
 
 def evaluated(run, source, out, against=None):
-    evaluate(str(run), request_for(source, out), against=against and str(against))
+    request = request_for(source, out, settings={"labels.unlabelled": ["todo"]})
+    evaluate(str(run), request, against=against and str(against))
     page = LexborHTMLParser((out / "report.html").read_text(encoding="utf-8"))
     return json.loads((out / "metrics.json").read_text()), page
 
@@ -63,7 +65,7 @@ def test_new_classes_foreign_texts_and_a_changed_mix_are_signs_of_drift(saved, t
     rows = [row | {"text": f"{row['text']} Tram."} for row in TEST if row["label"] == "waste"]
     foreign = "<b>Biblioteket stänger tidigt &lt;img id=injected&gt;"
     rows += [{"id": str(at), "text": f"{foreign} {at}", "label": "<i>books"} for at in range(25)]
-    rows += [{"id": "none", "text": "A bin.", "label": None}]
+    rows += [{"id": "none", "text": "A bin.", "label": "todo"}]
     metrics, page = evaluated(saved[0] / "run", save(rows, tmp_path / "in"), tmp_path / "out")
     drift = metrics["drift"]
     assert (metrics["scored_rows"], metrics["documents"]["unlabelled"]) == (len(rows) - 1, 1)
@@ -101,3 +103,17 @@ def test_neither_run_can_be_overwritten(saved):
         with pytest.raises(FeatBoostError, match="input"):
             evaluate(str(run), request, against=against)
     assert (folder / "run" / "model").exists()
+
+
+def test_runs_with_several_labels_are_compared_by_micro_f1(saved, tmp_path):
+    train, test = save(tagged(300), tmp_path / "train"), save(tagged(100, 1), tmp_path / "test")
+    ours = run_on(train, tmp_path / "ours", test=test)
+    theirs = run_on(train, tmp_path / "theirs", "tf-idf", {"max_features": 6}, test)
+    metrics, page = evaluated(tmp_path / "ours", test, tmp_path / "out", tmp_path / "theirs")
+    gain = metrics["against"]["paired"]["micro_f1"]["difference"]
+    assert gain == pytest.approx(ours["micro_f1"] - theirs["micro_f1"])
+    assert page.css_first("h1").text().startswith(f"{ours['micro_f1']:.1%} micro-F1")
+    assert page.css_first(".lede").text().startswith("That beats the other run")
+    assert page.css_first(".lede").text().endswith("No sign of drift.")
+    with pytest.raises(FeatBoostError, match="cannot be compared"):
+        evaluated(tmp_path / "ours", test, tmp_path / "mixed", saved[0] / "run")

@@ -1,5 +1,6 @@
 """`audit` and `suggest`, and their sheets' way back through --relabel."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from featboost_spark.errors import FeatBoostError
 from featboost_spark.workflows.audit import audit
 from featboost_spark.workflows.suggest import suggest
 from tests.helpers import request_for, sample_rows, save
+from tests.workflows.test_several_labels import tagged
 
 pytestmark = pytest.mark.usefixtures("spark")
 
@@ -94,3 +96,21 @@ def test_a_sheet_that_would_be_useless_is_refused(command, change, said, tmp_pat
     with pytest.raises(FeatBoostError, match=said):
         command(request_for(source, tmp_path / "sheet.csv", "auto"))
     assert not (tmp_path / "sheet.csv").exists()
+
+
+def test_sets_of_labels_are_audited_suggested_and_taken_back(tmp_path):
+    rows = tagged(300)
+    truth = {row["id"]: sorted(row["label"]) for row in rows}
+    spoiled = [row | {"label": sorted({"waste"} ^ set(row["label"]))} for row in rows[:8]]
+    source = save(
+        [*spoiled, *rows[8:260], *(r | {"label": None} for r in rows[260:])], tmp_path / "in"
+    )
+
+    first = sheet_of(audit, source, tmp_path / "audit.csv").head(12)
+    found = first[first.id.isin([row["id"] for row in spoiled])]
+    assert len(found) >= 6
+    assert (found.label.str.contains("waste") != found.suggestion.str.contains("waste")).all()
+    picked = sheet_of(suggest, source, tmp_path / "next.csv", tmp_path / "audit.csv", count=40)
+    assert set(picked.id) == {row["id"] for row in rows[260:]}
+    assert set(picked.label) == {""}
+    assert np.mean(picked.suggestion.map(json.loads) == picked.id.map(truth)) >= 0.4
