@@ -50,7 +50,7 @@ def test_held_out_labels_change_nothing_that_their_fold_learns(sample, guessing)
         [guessed] = trials.guess_in_folds(rows, similarities, [], [1], 3, 0)
         fit = trials.learn(rows, 1, guessed if guessing else None, 100, 0)
         trial = trials.try_plan(rows, 1, fit, plan, 3, 0.5, 0)
-        results.append([fit.labels, *fit.ranking, trial.scores])
+        results.append([fit.trained, fit.labels, *fit.ranking, trial.scores])
     np.testing.assert_equal(*results)
 
 

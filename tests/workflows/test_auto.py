@@ -14,6 +14,7 @@ from featboost_spark.recipes.loading import load_recipe
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.run import run
 from tests.encoders import TOPICS, save_encoder, topical_texts
+from tests.helpers import run_on, save
 
 LATIN = [
     "".join(letters) for letters in np.random.default_rng(0).choice([*"abcdefghij"], (40000, 7))
@@ -33,7 +34,7 @@ def topical(count, words=LATIN[:3000], topic_words=150, gap=" "):
 
 @pytest.fixture
 def run_auto(spark, tmp_path):
-    def run_on(texts, labels, tested=0, **settings):
+    def run_with(texts, labels, tested=0, **settings):
         """The last `tested` rows are the test set."""
         table = pa.table({"text": texts, "label": pa.array(labels, pa.string())})
         train, test = tmp_path / "train.parquet", tmp_path / "test.parquet"
@@ -43,7 +44,7 @@ def run_auto(spark, tmp_path):
         out = str(tmp_path / "out")
         return run(Request(str(train), out, str(test) if tested else None, recipe, overwrite=True))
 
-    return run_on
+    return run_with
 
 
 def test_the_narrowest_width_within_noise_serves_an_ordinary_linear_model(run_auto, tmp_path):
@@ -164,6 +165,19 @@ def test_a_distilled_table_knows_what_its_encoder_knows(run_auto, tmp_path):
     assert run_auto(texts, labels, 30, **{"meaning.vectors": str(table)})["accuracy"] > 0.95
     table.unlink()
     assert featboost_spark.load(tmp_path / "out").predict(texts[-1:]) == labels[-1:]
+
+
+def test_a_rare_one_of_several_labels_keeps_its_words(spark, tmp_path):
+    texts, labels = topical(900)
+    rare = [at % 60 == 0 for at in range(900)]
+    rows = [
+        {"text": text + " quince" * has, "label": [label] + ["jam"] * has}
+        for text, label, has in zip(texts, labels, rare, strict=True)
+    ]
+    metrics = run_on(save(rows, tmp_path / "in"), tmp_path / "out", "auto", {"max_features": 400})
+    assert metrics["macro_f1"] > 0.9
+    [found] = featboost_spark.load(tmp_path / "out").predict([texts[1] + " quince"])
+    assert found == ["c1", "jam"]
 
 
 def test_shuffled_labels_validate_at_chance_even_where_texts_repeat(run_auto):

@@ -33,7 +33,7 @@ def fetch_encoder(learned: Blocks, recipe: AutoRecipe, context: FitContext) -> A
             raise FeatBoostError("encoder.guess_only needs an encoder. Name one with --encoder.")
         return None
     guessing = recipe.auto.guess_labels and recipe.auto.components and rows[TRAIN]
-    few = labels_are_few(rows[TRAIN], rows[UNLABELLED], len(learned.target))
+    few = labels_are_few(rows[TRAIN], rows[UNLABELLED], learned.target)
     if settings.guess_only and not (guessing and few):
         context.progress.note("No labels are guessed in this run, so the encoder is not used.")
         return None

@@ -48,8 +48,13 @@ def sampler(
     least = labelled * rows[TRAIN] / (4 * max(len(data.target), 1))
     by_class = np.maximum(labelled, least / np.maximum(class_counts, 1))
 
+    target = data.target
+
     def drawn(block: Block) -> np.ndarray:
-        shares = by_class[block[LABEL]] if block.role == TRAIN else unlabelled
+        # A row with several labels follows its rarest.
+        shares = (
+            -target.least(block[LABEL], -by_class, -labelled) if block.role == TRAIN else unlabelled
+        )
         return draw(block[HASH], "sample") < shares
 
     return drawn

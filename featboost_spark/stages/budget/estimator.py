@@ -76,7 +76,7 @@ class BudgetSelectorModel(_BudgetParams, StageModel):
                 units = rows.cluster.share(fold["units"])
                 rows = rows.apply(replace(link, step=replace(self.step, terms=fold["terms"])))
                 rows = rows.hold_out(lambda block, units=units: np.isin(block[UNIT], units.value))  # type: ignore[misc]
-                yield with_guesses(rows, *fold["guesses"])
+                yield with_guesses(rows, *fold["guesses"]) if self.guesses else rows
 
     def save_state(self, folder: Location) -> None:
         """Write the step, and what was learned about the fitted rows, by their hashes."""
@@ -125,7 +125,7 @@ class BudgetSelector(_BudgetParams, Stage):
         """Validate plans, and fit the best on all the rows."""
         settings, rows = self.settings, data.counts.rows
         wanted = min(settings.components, settings.max_features // 4)
-        few = labels_are_few(rows[TRAIN], rows[UNLABELLED], len(data.target))
+        few = labels_are_few(rows[TRAIN], rows[UNLABELLED], data.target)
         with self._as_sample(data).scoped() as sample:
             if rows[TRAIN] and not (few and wanted):
                 return self._validated(sample.of(TRAIN))
@@ -203,7 +203,9 @@ class BudgetSelector(_BudgetParams, Stage):
 
         offered = Dense(COMPONENTS, _count(components), 1) if components else None
         mixed = is_word is not None and bool(is_word.any() and not is_word.all())
-        planner = Planner(settings, sample.counts, False, Offer(dense, offered, guessing, mixed))
+        planner = Planner(
+            settings, sample.counts, sample.target.several, Offer(dense, offered, guessing, mixed)
+        )
         plan, evidence = planner.choose(validation, self.random_seed)
 
         terms = plan.terms(validation.fit(ALL_ROWS, plan).ranking)

@@ -8,6 +8,7 @@ from featboost_spark.core.block import HASH, LABEL, TRAIN, UNLABELLED, Block
 from featboost_spark.core.key_table import KeyTable
 from featboost_spark.core.moments import Moments
 from featboost_spark.core.step import Link
+from featboost_spark.core.target import Target
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.stages.budget.plans import TERMS
 from featboost_spark.stages.budget.steps import ScaledColumns, TermComponents
@@ -20,9 +21,11 @@ _FEW_LABELS, _FEW_IN_A_CLASS, _NEVER_FEW = 5000, 50, 20_000
 _LEAST_UNLABELLED_SHARE = 0.1
 
 
-def labels_are_few(labelled: int, unlabelled: int, classes: int) -> bool:
+def labels_are_few(labelled: int, unlabelled: int, target: Target) -> bool:
     """Whether the unlabelled rows may add anything. At these limits they add next to nothing."""
-    most = min(max(_FEW_LABELS, _FEW_IN_A_CLASS * classes), _NEVER_FEW)
+    if target.several:  # A guess at a whole set of labels is seldom right.
+        return False
+    most = min(max(_FEW_LABELS, _FEW_IN_A_CLASS * len(target)), _NEVER_FEW)
     return labelled <= most and unlabelled >= _LEAST_UNLABELLED_SHARE * labelled
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from featboost_spark.core.target import weigh_classes
+from featboost_spark.core.target import Labels, weigh_classes
 from featboost_spark.core.vectors import as_sparse
+from featboost_spark.stages.budget.term_ranking import present_classes
 from featboost_spark.stages.classifiers.one_against_rest import fit_one_against_rest
 from featboost_spark.stages.classifiers.steps import LinearClassifier
 
@@ -15,12 +16,11 @@ _ROWS_AT_ONCE = 4096
 
 
 def quick_classifier(
-    rows: sparse.csr_matrix, labels: np.ndarray, classes: int, cost: float, power: float, seed: int
+    rows: sparse.csr_matrix, labels: Labels, classes: int, cost: float, power: float, seed: int
 ) -> LinearClassifier:
     """The one-against-rest SVM, stopped as soon as its predictions have settled."""
-    counts = np.bincount(labels, minlength=classes)
-    present = counts > 0
-    places, weights = np.cumsum(present)[labels] - 1, weigh_classes(counts[present], power)
+    places, counts, present = present_classes(labels, classes)
+    weights = weigh_classes(counts, power)
     solution = fit_one_against_rest(
         rows, places, np.arange(len(weights)), cost, weights, seed, 0.4, most_passes=_MOST_PASSES
     )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from featboost_spark.core.lanes import LANES
-from featboost_spark.core.target import weigh_classes
+from featboost_spark.core.target import Labels, weigh_classes
 from featboost_spark.core.vectors import class_presence
 from featboost_spark.stages.budget.steps import ScaledColumns
 from featboost_spark.stages.classifiers.one_against_rest import fit_one_against_rest
@@ -37,19 +37,19 @@ class TermRanking(NamedTuple):
         return ScaledColumns(columns, self.width, scales, length, self.importance[:count])
 
 
-def rank_terms(rows: sparse.csr_matrix, labels: np.ndarray, most: int, seed: int) -> TermRanking:
+def rank_terms(rows: sparse.csr_matrix, labels: Labels, most: int, seed: int) -> TermRanking:
     """Scale the terms by their purity, fit linear SVMs to all of them, and rank by the weights.
 
     A term that no SVM uses is left out.
     """
     width = rows.shape[1]
-    present, labels = np.unique(labels, return_inverse=True)
-    scales = purity(rows, labels, len(present)) ** 0.25
+    labels, counts, _ = present_classes(labels)
+    scales = purity(rows, labels, len(counts)) ** 0.25
     scaled = ScaledColumns(np.arange(width), width, scales).apply(rows)
-    class_weights = weigh_classes(np.bincount(labels), _CLASS_WEIGHT_POWER)
+    class_weights = weigh_classes(counts, _CLASS_WEIGHT_POWER)
     squares = np.zeros(width)
-    for first in range(0, len(present), LANES):  # All the weights at once may not fit in memory.
-        classes = np.arange(first, min(first + LANES, len(present)))
+    for first in range(0, len(counts), LANES):  # All the weights at once may not fit in memory.
+        classes = np.arange(first, min(first + LANES, len(counts)))
         weights = fit_one_against_rest(
             scaled, labels, classes, _COST, class_weights, seed, most_passes=_PASSES
         )[:-1]
@@ -63,7 +63,17 @@ def rank_terms(rows: sparse.csr_matrix, labels: np.ndarray, most: int, seed: int
     return TermRanking(best.astype(np.int32), width, *values)
 
 
-def purity(rows: sparse.csr_matrix, labels: np.ndarray, classes: int) -> np.ndarray:
+def present_classes(labels: Labels, classes: int = 0) -> tuple[Labels, np.ndarray, np.ndarray]:
+    """The labels, renumbered without the classes that no row has; the others' counts of rows; and
+    bool[at least `classes`], which classes those are."""
+    if isinstance(labels, np.ndarray):
+        counts = np.bincount(labels, minlength=classes)
+        return np.cumsum(counts > 0)[labels] - 1, counts[counts > 0], counts > 0
+    counts = labels.getnnz(axis=0)
+    return labels[:, counts > 0], counts[counts > 0], counts > 0
+
+
+def purity(rows: sparse.csr_matrix, labels: Labels, classes: int) -> np.ndarray:
     """One minus the entropy of each term's classes, as if all classes were of one size.
 
     It is near 0 for a term that is spread evenly, and near 1 for a common term of one class.

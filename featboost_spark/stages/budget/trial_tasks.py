@@ -1,5 +1,6 @@
 """Validation as rounds of Spark tasks, each of which reads the whole of a bounded sample."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from featboost_spark.stages.budget.trials import ALL_ROWS, FOLDS, FoldFit, Trial
 from featboost_spark.validation.metrics import Outcome
 
 _ENOUGH_VALIDATION_ROWS = 3000
+_ENOUGH_FOR_THRESHOLDS = 20_000  # With several labels, each needs held-out rows of its own.
 _QUERIES_A_JOB = 4096
 
 
@@ -29,11 +31,13 @@ class Validation:
         self._is_word = is_word
         self._rows, self._count, self._classes = sample.whole(), sample.count(), len(sample.target)
         self._cost, self._seed = cost, seed
-        enough = -(-_ENOUGH_VALIDATION_ROWS * FOLDS.count // sample.counts.rows[TRAIN])
-        self.folds = list(range(min(FOLDS.count, enough)))
+        rows_a_fold = sample.counts.rows[TRAIN] / FOLDS.count
+        wanted = _ENOUGH_FOR_THRESHOLDS if sample.target.several else _ENOUGH_VALIDATION_ROWS
+        self.folds = list(range(min(FOLDS.count, math.ceil(wanted / rows_a_fold))))
+        self._comparing = math.ceil(_ENOUGH_VALIDATION_ROWS / rows_a_fold)  # Folds, at most.
         self._fits: dict[tuple[int, bool], FoldFit] = {}  # By fold, and whether it guessed labels.
         self._guessed: dict[int, np.ndarray] = {}
-        self._trials: dict[Plan, list[Trial]] = {}
+        self._trials: dict[tuple[Plan, int], Trial] = {}
 
     def guess(self, words: ScaledColumns, meaning: Sequence[Dense]) -> None:
         """Guess each fold's labels, from the components and these columns of similar rows."""
@@ -69,21 +73,22 @@ class Validation:
         return min(plan.width, ranked + plan.dense_width)
 
     def outcomes(self, plans: Sequence[Plan]) -> dict[Plan, Outcome]:
-        """Each plan's predictions for the held-out rows of all folds. There must be a fold."""
-        new = [plan for plan in dict.fromkeys(plans) if plan not in self._trials]
-        jobs = [
-            (fold, self.fit(fold, plan), plan, self._classes, self._cost, self._seed)
-            for plan in new
-            for fold in self.folds
-        ]
-        done = iter(self._rows.run(trials.try_plan, jobs))
-        self._trials |= {plan: [next(done) for _ in self.folds] for plan in new}
-        return {p: Outcome.of_folds([trial.outcome for trial in self._trials[p]]) for p in plans}
+        """Each plan's predictions for enough held-out rows to compare. There must be a fold."""
+        tried = self._tried(plans, self.folds[: self._comparing])
+        return {plan: Outcome.of_folds([t.outcome for t in own]) for plan, own in tried.items()}
 
     def scored_rows(self, plan: Plan) -> Block | None:
-        """The held-out rows' HASH, LABEL and SCORES, if the plan was tried and sent its scores."""
-        scores = [trial.scores for trial in self._trials.get(plan, []) if trial.scores is not None]
+        """HASH, LABEL and SCORES of all the folds' held-out rows. None if none, or too many."""
+        scores = [t.scores for t in self._tried([plan], self.folds)[plan] if t.scores is not None]
         if not scores or len(scores) < len(self.folds):
             return None
         held = stack_blocks([self.fit(fold, plan).held for fold in self.folds])
         return held.select(HASH, LABEL).with_columns({SCORES: np.vstack(scores)})
+
+    def _tried(self, plans: Sequence[Plan], folds: Sequence[int]) -> dict[Plan, list[Trial]]:
+        pairs = [(plan, fold) for plan in dict.fromkeys(plans) for fold in folds]
+        new = [pair for pair in pairs if pair not in self._trials]
+        fixed = self._classes, self._cost, self._seed
+        jobs = [(fold, self.fit(fold, plan), plan, *fixed) for plan, fold in new]
+        self._trials |= zip(new, self._rows.run(trials.try_plan, jobs), strict=True)
+        return {plan: [self._trials[plan, fold] for fold in folds] for plan in plans}

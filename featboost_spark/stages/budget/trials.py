@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from featboost_spark.core.block import HASH, LABEL, UNIT, Block
+from featboost_spark.core.target import Labels, Target
 from featboost_spark.core.vectors import unit_rows
 from featboost_spark.stages.budget.guessing import guess_labels, quick_classifier
 from featboost_spark.stages.budget.neighbours import nearest_rows, smooth
 from featboost_spark.stages.budget.plans import COMPONENTS, TERMS, Dense, Plan
 from featboost_spark.stages.budget.steps import ScaledColumns
 from featboost_spark.stages.budget.term_ranking import TermRanking, rank_terms
+from featboost_spark.stages.calibration.by_label import fit_thresholds
 from featboost_spark.validation.folds import Folds
 from featboost_spark.validation.metrics import Outcome
 
@@ -29,7 +31,8 @@ _MOST_SCORES = 5_000_000  # A trial with more returns none.
 class FoldFit(NamedTuple):
     """What one fold learns from its labels, and what it validates on."""
 
-    labels: np.ndarray  # Of every row: given, guessed, or -1 where held out or unknown.
+    trained: np.ndarray  # bool[rows]: those that it learns from.
+    labels: Labels  # Theirs, given or guessed.
     ranking: TermRanking
     guesses: tuple[np.ndarray, np.ndarray]  # The guessed rows' hashes and labels.
     held: Block  # The held-out rows' HASH, UNIT and LABEL.
@@ -44,7 +47,7 @@ class Trial(NamedTuple):
 
 def held_out(sample: Block, fold: int) -> np.ndarray:
     """bool[rows]: the labelled rows that this fold validates on."""
-    return FOLDS.held_out(sample, sample[LABEL] >= 0, fold)
+    return FOLDS.held_out(sample, Target().is_known(sample[LABEL]), fold)
 
 
 def find_neighbours(
@@ -84,17 +87,20 @@ def learn(
 
     Returns None if the fold leaves no rows to train on, or none to validate on.
     """
-    held, unknown = held_out(sample, fold), sample[LABEL] < 0
-    labels = np.where(held, -1, sample[LABEL])
-    if not (labels >= 0).any() or (fold != ALL_ROWS and not held.any()):
+    labels, held = sample[LABEL], held_out(sample, fold)
+    given = Target().is_known(labels)
+    if not labels[given & ~held].size or (fold != ALL_ROWS and not held.any()):
         return None
+    guesses = sample[HASH][:0], np.zeros(0, np.int32)
     if guessed is not None:
-        labels[unknown] = guessed
-    trained = labels >= 0
+        labels = labels.copy()
+        labels[~given] = guessed
+        guesses = sample[HASH][~given][guessed >= 0], guessed[guessed >= 0]
+    trained = Target().is_known(labels) & ~held
     terms = sample[TERMS] if trained.all() else sample[TERMS][trained]
-    guesses = sample[HASH][trained & unknown], labels[trained & unknown]
     ranking = rank_terms(terms, labels[trained], most, seed)
-    return FoldFit(labels, ranking, guesses, sample.select(HASH, UNIT, LABEL).take(held))
+    validated = sample.select(HASH, UNIT, LABEL).take(held)
+    return FoldFit(trained, labels[trained], ranking, guesses, validated)
 
 
 def try_plan(
@@ -103,10 +109,12 @@ def try_plan(
     """Train on the fold's features under this plan, and predict its held-out rows."""
     dense = [(sample[part.name], part.weight) for part in plan.dense]
     features = plan.terms(fit.ranking).beside(sample[TERMS], dense)
-    trained, held = fit.labels >= 0, held_out(sample, fold)
     classifier = quick_classifier(
-        features[trained], fit.labels[trained], classes, cost, plan.class_weight_power, seed
+        features[fit.trained], fit.labels, classes, cost, plan.class_weight_power, seed
     )
-    predictions, scores = classifier.apply(features[held])
+    labels = fit.held[LABEL]
+    predictions, scores = classifier.apply(features[held_out(sample, fold)])
+    if sparse.issparse(labels):
+        predictions = fit_thresholds(scores, labels).apply(scores)
     sent = scores.astype(np.float32) if scores.size <= _MOST_SCORES else None
-    return Trial(Outcome(sample[LABEL][held], predictions), sent)
+    return Trial(Outcome(labels, predictions), sent)
