@@ -30,7 +30,8 @@ def choose_pieces(tokenizer: Any, tokens: pa.ListArray, rows: int) -> dict[str, 
     own = _encoder_pieces(tokenizer)
     names = pa.array(sorted(own), pa.string())
     used = np.bincount(PieceCutter(names).uses(tokens).pieces, minlength=len(names))
-    ranked = names.take(np.argsort(-used, kind="stable")).to_pylist()
+    ids = [own[name] for name in names.to_pylist()]  # Tokenisers number common pieces first.
+    ranked = names.take(np.lexsort((ids, -used))).to_pylist()
 
     words, counts = pc.value_counts(tokens.flatten().cast(pa.string())).flatten()
     common = sorted(zip(-counts.to_numpy(), words.to_pylist(), strict=True))
