@@ -115,6 +115,7 @@ def test_word_vectors_classify_words_that_training_never_showed(run_auto, tmp_pa
     assert run_auto(*fruit_and_sport(), 4)["accuracy"] == 1
     model = featboost_spark.load(tmp_path / "out")
     assert model.predict(["pineapple", "basketball"]) == ["fruit", "sport"]
+    assert model.explain("about pineapple").words[0][0] == "pineapple"
 
 
 @pytest.mark.parametrize("settings", [{"meaning.dimensions": 0}, {"classifier": "naive-bayes"}])
