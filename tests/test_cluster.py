@@ -168,7 +168,7 @@ def test_a_killed_executor_changes_nothing(standalone, corpus, calm, tmp_path, r
 
 @pytest.mark.parametrize(
     ("recipe", "stages"),
-    [("auto", 3), ("entity-cf", 2)],
+    [("auto", 3), ("entity-cf", 2), ("pca-ga", 2)],
 )
 def test_a_killed_driver_resumes_to_the_same_features(corpus, calm, tmp_path, recipe, stages):
     command = local_command(corpus, tmp_path / "run", recipe)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from featboost_spark.core.progress import Progress
     from featboost_spark.workflows.request import Request
 
+_APPLY_A_MODEL = ("new_documents", "evaluate")
+
 
 def request_from(given: dict[str, Any], recipe: Any = None) -> Request:
     """A request from a command's arguments. Settings are checked here, before Spark starts."""
@@ -48,25 +50,37 @@ def request_from(given: dict[str, Any], recipe: Any = None) -> Request:
 def started(module: str, request: Request, *others: str) -> Iterator[tuple[Any, Progress]]:
     """A running Spark, with the named module of `workflows` and the terminal's progress.
 
-    `others` are any paths that the command uses beside the request's.
+    `others` are any paths that the command uses beside the request's. A small job that applies
+    saved runs gets no JVM.
     """
     name = f"featboost_spark.workflows.{module}"
     paths = [str(path) for path in (*request.sources, request.out, *others) if path]
     with _quiet_interruption(), ExitStack() as stack:
         from featboost_spark.cli.terminal import TerminalProgress
+        from featboost_spark.engine.in_process import without_spark
         from featboost_spark.engine.session import spark_context
 
         progress = TerminalProgress()
-        with progress.stage("start Spark"):
-            # The libraries load while the JVM starts. This one must not be half loaded when
-            # Python forks for that, because it registers a lock to hold during forks.
-            importlib.import_module("concurrent.futures.thread")
-            loading = threading.Thread(target=importlib.import_module, args=[name])
-            loading.start()
-            stack.enter_context(spark_context(request.master, request.conf, paths))
-            loading.join()
+        if module in _APPLY_A_MODEL and _is_small(request, others):
+            stack.enter_context(without_spark())
+        else:
+            with progress.stage("start Spark"):
+                # The libraries load while the JVM starts. This one must not be half loaded when
+                # Python forks for that, because it registers a lock to hold during forks.
+                importlib.import_module("concurrent.futures.thread")
+                loading = threading.Thread(target=importlib.import_module, args=[name])
+                loading.start()
+                stack.enter_context(spark_context(request.master, request.conf, paths))
+                loading.join()
         yield importlib.import_module(name), progress
         progress.finish()
+
+
+def _is_small(request: Request, runs: tuple[str, ...]) -> bool:
+    from featboost_spark.cli.small_jobs import is_small_job
+
+    named = request.master or request.conf
+    return not named and is_small_job(request.input, request.out, [run for run in runs if run])
 
 
 @contextmanager

@@ -113,7 +113,10 @@ class Dataset(Generic[T]):
 
     def compute(self) -> Self:
         """Cache the items now."""
-        private.fill_cache(self.cache().rdd)
+        if isinstance(rdd := self.cache().rdd, RDD):
+            private.fill_cache(rdd)
+        else:
+            rdd.collect()
         return self
 
     def release(self) -> None:

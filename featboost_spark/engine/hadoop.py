@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from featboost_spark.engine import private
+from featboost_spark.engine.in_process import InProcessContext
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.local_disk import local_location
 from featboost_spark.io.location import (
@@ -34,7 +35,7 @@ def locate(path: str | os.PathLike[str], context: Any = None) -> Location:
     Without a SparkContext, only the local disk can be reached.
     """
     text = os.fspath(path)
-    if context is None or not text:
+    if context is None or isinstance(context, InProcessContext) or not text:
         return local_location(text)
     default = private.hadoop_configuration(context).get("fs.defaultFS", "file:")
     if (text if SCHEME.match(text) else default).lower().startswith("file:"):

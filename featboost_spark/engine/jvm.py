@@ -22,6 +22,17 @@ from featboost_spark.errors import FeatBoostError
 
 _ONE_PROCESS = re.compile(r"local(\[.*\])?")
 _NAMES_A_MASTER = re.compile(r"^[^#\n]*\b(master|MASTER|properties-file)\b", re.MULTILINE)
+_ELSEWHERE = re.compile(r"table:|(?!file:)[a-z][a-z0-9+.-]+:/", re.IGNORECASE)
+_SITE_VARIABLES = (
+    "PYSPARK_GATEWAY_PORT",  # Set by spark-submit.
+    "PYSPARK_SUBMIT_ARGS",
+    "MASTER",
+    "SPARK_REMOTE",
+    "HADOOP_CONF_DIR",
+    "YARN_CONF_DIR",
+    "SPARK_DIST_CLASSPATH",
+)
+_SITE_FILES = ("spark-defaults.conf", "spark-env.sh", "core-site.xml", "hive-site.xml")
 _SECONDS_TO_END = 5
 
 
@@ -60,6 +71,20 @@ def launch_environment(settings: Mapping[str, str], local_data: bool) -> dict[st
         options = os.getenv("SPARK_SUBMIT_OPTS", "")
         added["SPARK_SUBMIT_OPTS"] = f"-XX:TieredStopAtLevel=1 -XX:-UsePerfData {options}"
     return added
+
+
+def are_local(paths: Iterable[str]) -> bool:
+    """Whether no path names a table or another file system."""
+    return not any(map(_ELSEWHERE.match, paths))
+
+
+def is_set_up() -> bool:
+    """Whether a JVM runs, or the site has settings that may name a master or a file system."""
+    return (
+        private.has_jvm()
+        or any(map(os.getenv, _SITE_VARIABLES))
+        or any(map(_site_text, _SITE_FILES))
+    )
 
 
 def conf_folder() -> Path:

@@ -4,13 +4,14 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import cast
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext
 
-from featboost_spark.engine import jvm, private
+from featboost_spark.engine import in_process, jvm, private
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.failures import task_errors
 from featboost_spark.engine.interrupts import cancel_on_interrupt, ending_on_interrupt
@@ -46,7 +47,6 @@ _READ_AT_LAUNCH = re.compile(
     r"spark\.(driver\.(memory.*|cores|extra.*|defaultJavaOptions)|jars.*|submit\..*|kerberos\..*)"
 )
 _NAMES_A_METASTORE = re.compile(r"hive\.metastore\.|javax\.jdo\.option\.")
-_ELSEWHERE = re.compile(r"table:|(?!file:)[a-z][a-z0-9+.-]+:/", re.IGNORECASE)
 
 
 @contextmanager
@@ -71,8 +71,13 @@ def spark_context(
 
 @contextmanager
 def open_cluster(master: str | None = None) -> Iterator[Cluster]:
-    """A `Cluster` on `spark_context`, whose caches and broadcasts are released afterwards."""
-    with spark_context(master) as context, Cluster(context) as cluster:
+    """A `Cluster` on `spark_context`, whose caches and broadcasts are released afterwards.
+
+    Within `in_process.without_spark`, it is on this process instead.
+    """
+    here = nullcontext(cast(SparkContext, in_process.InProcessContext()))
+    opened = here if in_process.is_wanted() else spark_context(master)
+    with opened as context, Cluster(context) as cluster:
         yield cluster
 
 
@@ -90,7 +95,7 @@ def start_context(
         early = {key: value for key, value in settings.items() if _READ_AT_LAUNCH.fullmatch(key)}
         _require_in_force(early, SparkConf())
     else:
-        private.connect_to_jvm(jvm.launch(settings, not any(map(_ELSEWHERE.match, paths))))
+        private.connect_to_jvm(jvm.launch(settings, jvm.are_local(paths)))
     require_supported(private.running_jvm())
 
     conf = SparkConf()
