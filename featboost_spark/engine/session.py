@@ -96,7 +96,7 @@ def start_context(
         _require_in_force(early, SparkConf())
     else:
         private.connect_to_jvm(jvm.launch(settings, jvm.are_local(paths)))
-    require_supported(private.running_jvm())
+    require_supported(private.running_jvm(), uses_arrow=not jvm.are_local(paths))
 
     conf = SparkConf()
     if submitted:

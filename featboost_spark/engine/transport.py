@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from featboost_spark.engine import private
+from featboost_spark.engine.versions import require_supported
+
 if TYPE_CHECKING:
     from pyspark import RDD
     from pyspark.sql import DataFrame
@@ -29,6 +32,7 @@ def frame_tables(frame: DataFrame) -> RDD[pa.Table]:
         for batch in batches:
             yield pa.record_batch({"message": pa.array([_encode(pa.table(batch))], pa.binary())})
 
+    require_supported(private.running_jvm())
     messages = frame.mapInArrow(encode_batches, "message binary")
     return messages.rdd.map(lambda row: pa.ipc.open_stream(bytes(row[0])).read_all())
 
@@ -37,6 +41,7 @@ def tables_frame(tables: RDD[pa.Table], schema: StructType) -> DataFrame:
     """The tables' rows as a DataFrame. Their columns must have exactly the schema's types."""
     from pyspark.sql import SparkSession
 
+    require_supported(private.running_jvm())
     spark = SparkSession.builder.getOrCreate()
     frame = spark.createDataFrame(tables.flatMap(_cut), "piece binary", verifySchema=False)
     return frame.mapInArrow(_joined, schema)

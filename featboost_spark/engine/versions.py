@@ -20,18 +20,22 @@ _JAVAS = {
     (4, 0): (range(17, 24), "17 or 21"),
     (4, 2): (range(17, sys.maxsize), "17, 21 or 25"),
 }
+_WITHOUT_ARROW = range(17, 24)
 
 
-def require_supported(jvm: Any) -> None:
+def require_supported(jvm: Any, uses_arrow: bool = True) -> None:
     """Raise an error of one line if this JVM, its Spark and this Python cannot work together."""
     java = jvm.java.lang.System.getProperty("java.specification.version")
     spark = getattr(getattr(jvm.org.apache.spark, "package$"), "MODULE$").SPARK_VERSION()
-    if problem := conflict(int(java.removeprefix("1.")), spark):
+    if problem := conflict(int(java.removeprefix("1.")), spark, uses_arrow):
         raise FeatBoostError(problem)
 
 
-def conflict(java: int, spark: str | None = None) -> str | None:
-    """Why this Java and Spark (by default PySpark's own) cannot run FeatBoost here, or None."""
+def conflict(java: int, spark: str | None = None, uses_arrow: bool = True) -> str | None:
+    """Why this Java and Spark (by default PySpark's own) cannot run FeatBoost here, or None.
+
+    A command on local files never uses the JVM's Arrow, which is what fails first on a newer Java.
+    """
     client = pyspark.__version__
     spark = spark or client
     version = _major_and_minor(spark)
@@ -43,7 +47,7 @@ def conflict(java: int, spark: str | None = None) -> str | None:
             f"or install pyspark=={version[0]}.{version[1]}.*"
         )
     working, supported = _JAVAS[max(first for first in _JAVAS if first <= version)]
-    if java not in working:
+    if java not in working and (uses_arrow or java not in _WITHOUT_ARROW):
         return f"Spark {spark} needs Java {supported}, and this is Java {java}. {INSTALL_JAVA}"
     if version < (4, 1) and sys.version_info >= (3, 14):  # SPARK-54269
         return f"Spark {spark} cannot run Python 3.14 or later. Use an older Python, or Spark 4.1."

@@ -100,6 +100,12 @@ def test_versions_that_cannot_work_together_are_named(monkeypatch, client, spark
     assert message in found if message else found is None
 
 
+def test_spark_3_runs_on_java_21_where_its_arrow_is_not_needed(monkeypatch):
+    monkeypatch.setattr(pyspark, "__version__", "3.5.0")
+    assert versions.conflict(21, uses_arrow=False) is None
+    assert "needs Java" in versions.conflict(25, uses_arrow=False)
+
+
 def test_spark_3_without_distutils_asks_for_setuptools(monkeypatch):
     monkeypatch.setattr(pyspark, "__version__", "3.5.0")
     monkeypatch.setattr(versions, "find_spec", lambda name: None)
