@@ -84,7 +84,9 @@ def contend(name, paths, folder, recipe):
             "phrases": [name, *new],
             "experiment": [name, "compare", *job, "--size", "1000"],
         }.get(name, ["run", *job, "--recipe", name])
-        *cost, _ = measure([*FEATBOOST, *arguments, *master])
+        # Without a master, a small job starts no JVM.
+        small = name in ("transform", "predict", "phrases")
+        *cost, _ = measure([*FEATBOOST, *arguments, *([] if small else master)])
     metrics = out / "metrics.json"
     return *cost, json.loads(metrics.read_text()) if metrics.exists() else {}
 
