@@ -31,7 +31,7 @@ def choose_pieces(tokenizer: Any, tokens: pa.ListArray, rows: int) -> dict[str, 
     names = pa.array(sorted(own), pa.string())
     used = np.bincount(PieceCutter(names).uses(tokens).pieces, minlength=len(names))
     ids = [own[name] for name in names.to_pylist()]  # Tokenisers number common pieces first.
-    ranked = names.take(np.lexsort((ids, -used))).to_pylist()
+    ranked = names.take(np.lexsort((np.array(ids), -used))).to_pylist()
 
     words, counts = pc.value_counts(tokens.flatten().cast(pa.string())).flatten()
     common = sorted(zip(-counts.to_numpy(), words.to_pylist(), strict=True))
