@@ -72,9 +72,13 @@ class Columns:
 
         def required(name: str, option: str) -> str:
             if (match := find(name)) is None:
-                raise FeatBoostError(
-                    f"{where} has no column {name!r}; its columns are {listed(found)}. "
+                advice = (
                     f"Give --{option} a name, a number from 1, or a path such as data.{option}."
+                )
+                if option == "column":  # Commands that apply a model have no such option.
+                    advice = "A run's --column must be in its input, and in all new documents."
+                raise FeatBoostError(
+                    f"{where} has no column {name!r}; its columns are {listed(found)}. {advice}"
                 )
             return match
 

@@ -9,6 +9,7 @@ from pyspark.ml.feature import StringIndexer
 
 import featboost_spark
 from featboost_spark import FeatBoostModel
+from featboost_spark.core.format import FORMAT_VERSION
 from tests.helpers import ROOT, sample_rows
 
 STORED = ROOT / "tests" / "stored"
@@ -31,6 +32,22 @@ def test_a_released_model_gives_the_features_and_scores_that_it_gave(folder):
     np.testing.assert_allclose(features, expected["features"], atol=1e-6)
     np.testing.assert_allclose(model.scores(expected["texts"]), expected["scores"], atol=1e-5)
     assert model.feature_names == expected["names"]
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(STORED.glob("format-[!1]/models/*")), ids=lambda p: p.name
+)
+def test_a_released_model_gives_the_probabilities_that_it_gave(folder):
+    expected, model = expected_of(folder), featboost_spark.load(folder)
+    texts = expected["texts"]
+    assert model.predict(texts) == expected["predictions"]
+    np.testing.assert_allclose(model.predict_proba(texts), expected["probabilities"], atol=1e-5)
+    familiarity = model.predictions(texts)["familiarity"]
+    np.testing.assert_allclose(familiarity, expected["familiarity"], atol=2e-3)
+
+
+def test_the_present_format_has_stored_models():
+    assert list(STORED.glob(f"format-{FORMAT_VERSION}/models/*"))
 
 
 def test_a_released_feature_set_is_read_whole():
