@@ -60,6 +60,7 @@ from featboost_spark.workflows.writing import METRICS
 CHOSE_FEATURES = "_chose_features"  # A table of those hashes, which passes from run to run.
 
 _SEEN = "_seen"  # bool: the row, or another of its unit, chose the features.
+_MOST_SHARERS = 20  # Up to so many texts with the values of one that chose are all suspect.
 _FREE_SETTINGS = set(Recipe.model_fields) - {"recipe", "max_features"}
 _HASHES = pa.schema([("hash", pa.int64())])
 
@@ -173,10 +174,10 @@ def _with_seen(rows: Blocks, earlier: Dataset[np.ndarray]) -> Blocks:
     def seen_units(joined: tuple[int, list[Block], list[Block]]) -> Iterator[tuple[int, Block]]:
         if joined[1] and joined[2]:
             new, old = stack_blocks(joined[1]), stack_blocks(joined[2])
-            # Values that different texts share, such as all zeros, point to no row.
+            # Values that many texts share, such as all zeros, point to no row.
             texts = np.unique(np.column_stack([new[HASH], new[COPY]]), axis=0)[:, 0]
             hashes, counts = np.unique(texts, return_counts=True)
-            seen = np.intersect1d(hashes[counts == 1], old[HASH])
+            seen = np.intersect1d(hashes[counts <= _MOST_SHARERS], old[HASH])
             yield from by(UNIT, new.select(UNIT).take(np.isin(new[HASH], seen)))
 
     def answers(joined: tuple[int, list[Block], list[Block]]) -> Iterator[tuple[int, np.ndarray]]:

@@ -144,12 +144,13 @@ def test_an_encoders_model_works_after_its_files_are_gone(run_auto, tmp_path):
 
 
 def test_an_encoder_that_only_guesses_labels_stays_out_of_the_model(run_auto, tmp_path):
-    """Each text is one word, so only the encoder links the unlabelled ones to the labelled."""
+    """Each text has one word of its topic, so only the encoder links a topic's texts."""
     texts = [word for words in zip(*TOPICS, strict=True) for word in words]
     labels = ["c0", "c1", "c2"] * 40
     folder = save_encoder(tmp_path / "encoder")
     settings = {"encoder.model": str(folder), "encoder.guess_only": True, "auto.components": 2}
-    metrics = run_auto(texts, labels[:30] + [None] * 90, **settings)
+    unlabelled = [f"{word} zzz" for word in texts]
+    metrics = run_auto(texts[:30] + unlabelled, labels[:30] + [None] * 120, **settings)
     assert metrics["findings"]["auto"]["guessed_labels"] > 50
     assert np.mean(featboost_spark.load(tmp_path / "out").predict(texts) == np.array(labels)) > 0.75
     assert "sentence-encoder" not in (tmp_path / "out" / "model" / "model.json").read_text()

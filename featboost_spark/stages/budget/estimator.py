@@ -199,7 +199,10 @@ class BudgetSelector(_BudgetParams, Stage):
         guessing = bool(components) and settings.guess_labels and classes > 1
         if guessing and words:
             validation.guess(words, self._for_guessing(dense))
-        validation.learn(settings.max_features)
+        # A plan of words alone must still find enough of them in the ranking.
+        validation.learn(
+            settings.max_features if is_word is None or settings.long_texts else len(is_word)
+        )
 
         offered = Dense(COMPONENTS, _count(components), 1) if components else None
         mixed = is_word is not None and bool(is_word.any() and not is_word.all())
