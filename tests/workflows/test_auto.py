@@ -13,7 +13,7 @@ from featboost_spark.cli import main
 from featboost_spark.recipes.loading import load_recipe
 from featboost_spark.workflows.request import Request
 from featboost_spark.workflows.run import run
-from tests.encoders import TOPICS, save_encoder, topical_texts
+from tests.encoders import LETTERS, TOPICS, save_encoder, topical_texts
 from tests.helpers import run_on, save
 
 LATIN = [
@@ -149,8 +149,10 @@ def test_an_encoder_that_only_guesses_labels_stays_out_of_the_model(run_auto, tm
     labels = ["c0", "c1", "c2"] * 40
     folder = save_encoder(tmp_path / "encoder")
     settings = {"encoder.model": str(folder), "encoder.guess_only": True, "auto.components": 2}
-    unlabelled = [f"{word} zzz" for word in texts]
-    metrics = run_auto(texts[:30] + unlabelled, labels[:30] + [None] * 120, **settings)
+    settings["meaning.dimensions"] = 0
+    letters = iter(np.random.default_rng(0).choice([*LETTERS], 480))
+    padded = [f"{word} {next(letters)}" for word in texts * 4]
+    metrics = run_auto(padded, labels[:30] + [None] * 450, **settings)
     assert metrics["findings"]["auto"]["guessed_labels"] > 50
     assert np.mean(featboost_spark.load(tmp_path / "out").predict(texts) == np.array(labels)) > 0.75
     assert "sentence-encoder" not in (tmp_path / "out" / "model" / "model.json").read_text()
