@@ -1,5 +1,7 @@
 """The command line. Heavy imports wait until a command needs them."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -78,6 +80,7 @@ def featboost(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, by default the process's own. An error is shown as one line."""
     use_site_pyspark()
+    atexit.register(gc.freeze)  # Python would spend half a second on garbage as it ends.
     try:
         app(arguments, prog_name="featboost")
     except Exception as error:

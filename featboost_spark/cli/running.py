@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import logging
 import os
@@ -68,12 +69,21 @@ def started(module: str, request: Request, *others: str) -> Iterator[tuple[Any, 
                 # The libraries load while the JVM starts. This one must not be half loaded when
                 # Python forks for that, because it registers a lock to hold during forks.
                 importlib.import_module("concurrent.futures.thread")
-                loading = threading.Thread(target=importlib.import_module, args=[name])
+                loading = threading.Thread(target=_load, args=[name])
                 loading.start()
                 stack.enter_context(spark_context(request.master, request.conf, paths))
                 loading.join()
         yield importlib.import_module(name), progress
         progress.finish()
+
+
+def _load(module: str) -> None:
+    gc.disable()  # Imports make little garbage, and looking for it takes a fifth of their time.
+    try:
+        importlib.import_module(module)
+        importlib.import_module("featboost_spark.core.compiled").warm_up()
+    finally:
+        gc.enable()
 
 
 def _is_small(request: Request, runs: tuple[str, ...]) -> bool:

@@ -1,20 +1,38 @@
-"""Spark's Python daemon, without the work that it repeats for every task."""
+"""Spark's Python daemon, with the libraries loaded once, before it forks its workers."""
 
 import gc
 import importlib
+import sys
 
+from featboost_spark.engine import standby
 from featboost_spark.engine.installation import drop_repeated_archives
+
+# What most tasks need. Workers are forked after this, so they share it.
+_PRELOADED = (
+    "pyspark.daemon",
+    "pyspark.worker",
+    "featboost_spark.stages.terms.estimator",
+    "featboost_spark.stages.tokens.estimator",
+    "featboost_spark.workflows.documents",
+)
+
+
+def _load_libraries() -> None:
+    gc.disable()  # Imports make little garbage, and looking for it takes a fifth of their time.
+    for module in _PRELOADED:
+        importlib.import_module(module)
+    importlib.import_module("featboost_spark.core.compiled").warm_up()
+    gc.freeze()
+    gc.enable()
+
 
 if __name__ == "__main__":
     drop_repeated_archives()
-
-    from pyspark import daemon
-
-    # Workers are forked from here, so they share these imports, and need not collect them.
-    for module in ("stages.terms.estimator", "stages.tokens.estimator"):
-        importlib.import_module(f"featboost_spark.{module}")
-    from featboost_spark.core.compiled import warm_up
-
-    warm_up()
-    gc.freeze()
-    daemon.manager()
+    if sys.argv[1:2] == [standby.OPTION]:
+        _load_libraries()
+        standby.wait_for_spark()
+    elif standby.hand_over():
+        sys.exit()
+    else:
+        _load_libraries()
+    sys.modules["pyspark.daemon"].manager()

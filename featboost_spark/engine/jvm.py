@@ -55,7 +55,7 @@ def launch(settings: Mapping[str, str], local_data: bool) -> Any:
 def launch_environment(settings: Mapping[str, str], local_data: bool) -> dict[str, str]:
     """The variables to add for the JVM. One that may drive a cluster gets no tuning at all."""
     added = {"SPARK_HOME": str(private.spark_home())}
-    master = settings.get("spark.master") or ("" if _site_names_a_master() else "local")
+    master = _master(settings.get("spark.master"))
     if master.startswith("local"):
         added["SPARK_LOCAL_IP"] = "127.0.0.1"
     if _ONE_PROCESS.fullmatch(master):
@@ -71,6 +71,11 @@ def launch_environment(settings: Mapping[str, str], local_data: bool) -> dict[st
         options = os.getenv("SPARK_SUBMIT_OPTS", "")
         added["SPARK_SUBMIT_OPTS"] = f"-XX:TieredStopAtLevel=1 -XX:-UsePerfData {options}"
     return added
+
+
+def is_one_process(master: str | None) -> bool:
+    """Whether this master, or else the site's default, runs its tasks in the driver's JVM."""
+    return bool(_ONE_PROCESS.fullmatch(_master(master)))
 
 
 def are_local(paths: Iterable[str]) -> bool:
@@ -105,6 +110,11 @@ def end(processes: Iterable[psutil.Process]) -> None:
                 ask(member)
         _, family = psutil.wait_procs(family, timeout=_SECONDS_TO_END)
     private.forget_jvm()
+
+
+def _master(named: str | None) -> str:
+    """The master, or "" for one that only the JVM can read from the site's settings."""
+    return named or ("" if _site_names_a_master() else "local")
 
 
 def _may_use_aes(key: str) -> bool:

@@ -1,13 +1,18 @@
 """Every use of PySpark's and py4j's private names, each with its reason."""
 
-import os
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-import pyarrow as pa
+import os
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 from pyspark import RDD, Broadcast, SparkContext
-from pyspark.ml.param import Param, Params
-from pyspark.sql.types import DataType
+
+if TYPE_CHECKING:  # The JVM can start before these have loaded.
+    import pyarrow as pa
+    from pyspark.ml.param import Param, Params
+    from pyspark.sql.types import DataType
 
 
 def active_context() -> SparkContext | None:
@@ -28,6 +33,16 @@ def connect_to_jvm(gateway: Any) -> None:
 def forget_jvm() -> None:
     """After the JVM has ended, let a later context start another."""
     SparkContext._gateway = SparkContext._jvm = SparkContext._active_spark_context = None
+
+
+def stop_quickly(context: SparkContext) -> None:
+    """`context.stop()`, without its wait of up to a second for the accumulators' server to poll."""
+    server, context._accumulatorServer = context._accumulatorServer, None  # type: ignore[assignment]
+    context.stop()
+    if server:
+        if isinstance(server.server_address, str):  # The process may end before the thread does.
+            Path(server.server_address).unlink(missing_ok=True)
+        threading.Thread(target=server.shutdown, daemon=True).start()
 
 
 def running_jvm() -> Any:
@@ -57,6 +72,11 @@ def hadoop_configuration(context: SparkContext) -> Any:
     return context._jsc.hadoopConfiguration()
 
 
+def settings_in_force(context: SparkContext) -> Any:
+    """The JVM's own SparkConf, which a local Spark's tasks read. `getConf` gives a copy."""
+    return context._jsc.sc().conf()
+
+
 def fill_cache(rdd: RDD) -> None:
     """Compute a persisted RDD. The public `count` would send it all to Python a second time."""
     rdd._jrdd.count()
@@ -75,6 +95,8 @@ def weak_reference(context: SparkContext, broadcast: Broadcast) -> Any:
 
 def class_param(name: str, doc: str) -> Param:
     """A Param to declare on a class. pyspark.ml declares its own with this placeholder parent."""
+    from pyspark.ml.param import Param, Params
+
     return Param(Params._dummy(), name, doc)
 
 

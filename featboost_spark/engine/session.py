@@ -11,7 +11,7 @@ from typing import cast
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext
 
-from featboost_spark.engine import in_process, jvm, private
+from featboost_spark.engine import in_process, jvm, private, standby
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.failures import task_errors
 from featboost_spark.engine.interrupts import cancel_on_interrupt, ending_on_interrupt
@@ -46,6 +46,7 @@ _UNIX_SOCKETS = {
 _READ_AT_LAUNCH = re.compile(
     r"spark\.(driver\.(memory.*|cores|extra.*|defaultJavaOptions)|jars.*|submit\..*|kerberos\..*)"
 )
+_DAEMON_MODULE = "spark.python.daemon.module"
 _NAMES_A_METASTORE = re.compile(r"hive\.metastore\.|javax\.jdo\.option\.")
 
 
@@ -66,7 +67,7 @@ def spark_context(
             with task_errors():
                 yield context
         finally:
-            context.stop()
+            private.stop_quickly(context)
 
 
 @contextmanager
@@ -90,6 +91,8 @@ def start_context(
     """
     settings = _parse(master, given)
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    if not submitted and jvm.is_one_process(settings.get("spark.master")):
+        standby.start()
     if submitted or private.has_jvm():
         private.connect_to_jvm(None)
         early = {key: value for key, value in settings.items() if _READ_AT_LAUNCH.fullmatch(key)}
@@ -111,6 +114,27 @@ def start_context(
         return SparkContext(conf=conf)
     except Py4JJavaError as error:
         raise FeatBoostError(f"Spark did not start: {error.java_exception.getMessage()}") from error
+
+
+@contextmanager
+def preloaded_workers(context: SparkContext) -> Iterator[None]:
+    """Within this, a user's local Spark forks its Python workers from our daemon.
+
+    Otherwise each new worker imports the libraries for itself, which takes seconds.
+    """
+    conf = private.settings_in_force(context)
+    # What `addPyFile` gave arrives only after the daemon has started, and may be this package.
+    ordinary = not (conf.contains(_DAEMON_MODULE) or context.listFiles)
+    if not (ordinary and jvm.is_one_process(context.master) and standby.start()):
+        yield
+        return
+    conf.set(_DAEMON_MODULE, standby.DAEMON)
+    context.environment[standby.ADDRESS] = standby.start()
+    try:
+        yield
+    finally:
+        conf.remove(_DAEMON_MODULE)
+        context.environment.pop(standby.ADDRESS, None)
 
 
 def _parse(master: str | None, given: Sequence[str]) -> dict[str, str]:
@@ -148,7 +172,9 @@ def _defaults(conf: SparkConf, paths: Sequence[str]) -> dict[str, str]:
         if os.name == "posix" and os.access("/tmp", os.W_OK):  # PySpark refuses them on Windows.
             defaults |= _UNIX_SOCKETS
     if not conf.get("spark.submit.pyFiles"):  # Those arrive only after the daemon has started.
-        defaults["spark.python.daemon.module"] = "featboost_spark.engine.daemon"
+        defaults[_DAEMON_MODULE] = standby.DAEMON
+        if jvm.is_one_process(conf.get("spark.master")):
+            defaults[f"spark.executorEnv.{standby.ADDRESS}"] = standby.start()
     if not _has_log_configuration(conf):
         defaults["spark.log.level"] = "ERROR"
     if any(path.startswith("table:") for path in paths) and _has_metastore(conf):

@@ -28,6 +28,7 @@ from featboost_spark.engine.dataset import Dataset
 from featboost_spark.engine.failures import task_errors
 from featboost_spark.engine.hadoop import locate
 from featboost_spark.engine.params import Configured
+from featboost_spark.engine.session import preloaded_workers
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.location import Location
 
@@ -165,7 +166,8 @@ def fitting_on(frame: DataFrame) -> Iterator[Cluster]:
         connect.refuse("Fitting")
     if frame.isStreaming:
         raise FeatBoostError("Fitting needs all the rows, so give it a table and not a stream.")
-    with task_errors(), frames.cluster_of(frame) as cluster:
+    workers = preloaded_workers(frame.sparkSession.sparkContext)
+    with workers, task_errors(), frames.cluster_of(frame) as cluster:
         yield cluster
 
 
