@@ -1,10 +1,12 @@
 """Arithmetic on sixteen floats at once, which numba does not find by itself in sparse loops."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 # Sixteen float32 values fill one cache line.
@@ -18,25 +20,91 @@ def zero_lanes(count: int) -> np.ndarray:
     return spare[start : start + count * LANES].reshape(count, LANES)
 
 
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_PARTIAL_SUMS = 4  # So that no addition waits for the one before it.
+
+
+class _Code:
+    """Writes the LLVM instructions of an intrinsic. Arguments are named by their position."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.builder, self.values = builder, values
+        self._data = {
+            at: context.make_array(kind)(context, builder, values[at]).data
+            for at, kind in enumerate(signature.args)
+            if isinstance(kind, types.Array)
+        }
+
+    def item(self, array: int, at: Any) -> Any:
+        return self.builder.load(self.builder.gep(self._data[array], [at]))
+
+    def row(self, array: int, at: Any) -> Any:
+        return self.builder.load(self._address(array, at), align=4, typ=_VECTOR)
+
+    def set_row(self, array: int, at: Any, lanes: Any) -> None:
+        self.builder.store(lanes, self._address(array, at), align=4)
+
+    def plus_scaled(self, total: Any, scale: Any, lanes: Any) -> Any:
+        first = self.builder.insert_element(_VECTOR(ir.Undefined), scale, ir.IntType(32)(0))
+        everywhere = ir.VectorType(ir.IntType(32), LANES)(None)
+        spread = self.builder.shuffle_vector(first, first, everywhere)
+        return self.builder.fadd(total, self.builder.fmul(spread, lanes))
+
+    def _address(self, array: int, at: Any) -> Any:
+        return self.builder.gep(self.builder.bitcast(self._data[array], _VECTOR.as_pointer()), [at])
+
+
 def _add_scaled(_: Any, target: Any, to: Any, source: Any, at: Any, scale: Any) -> Any:
     """In compiled code: target[to] += scale * source[at], for C-ordered float32[:, LANES]."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector = ir.VectorType(ir.FloatType(), LANES)
-
-        def row(argument: int) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, values[argument])
-            return builder.gep(
-                builder.bitcast(array.data, vector.as_pointer()), [values[argument + 1]]
-            )
-
-        first = builder.insert_element(vector(ir.Undefined), values[4], ir.IntType(32)(0))
-        spread = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-        product = builder.fmul(spread, builder.load(row(2), align=4, typ=vector))
-        total = builder.fadd(builder.load(row(0), align=4, typ=vector), product)
-        builder.store(total, row(0), align=4)
+    def generate(*arguments: Any) -> None:
+        code = _Code(*arguments)
+        _, to, _, at, scale = code.values
+        code.set_row(0, to, code.plus_scaled(code.row(0, to), scale, code.row(2, at)))
 
     return types.void(target, types.intp, source, types.intp, types.float32), generate
+
+
+def _multiply_row(_: Any, target: Any, source: Any, columns: Any, values: Any, *span: Any) -> Any:
+    """In compiled code: target[0] = the sum of values[at] * source[columns[at]], over a range."""
+
+    def generate(*arguments: Any) -> None:
+        code = _Code(*arguments)
+        builder, (first, last) = code.builder, cgutils.unpack_tuple(code.builder, code.values[4])
+        sums = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in range(_PARTIAL_SUMS)]
+
+        def add(part: int, at: Any) -> None:
+            lanes = code.row(1, code.item(2, at))
+            builder.store(
+                code.plus_scaled(builder.load(sums[part]), code.item(3, at), lanes), sums[part]
+            )
+
+        step = first.type(_PARTIAL_SUMS)
+        rest = builder.sub(last, builder.urem(builder.sub(last, first), step))
+        with cgutils.for_range_slice(builder, first, rest, step) as (start, _):
+            for part in range(_PARTIAL_SUMS):
+                add(part, builder.add(start, first.type(part)))
+        for part in range(_PARTIAL_SUMS - 1):
+            at = builder.add(rest, first.type(part))
+            with builder.if_then(builder.icmp_signed("<", at, last)):
+                add(part, at)
+        code.set_row(0, first.type(0), reduce(builder.fadd, map(builder.load, sums)))
+
+    return types.void(target, source, columns, values, types.StarArgTuple(span)), generate
+
+
+def _add_row(_: Any, target: Any, source: Any, columns: Any, values: Any, *span: Any) -> Any:
+    """In compiled code: target[columns[at]] += values[at] * source[0], over a range."""
+
+    def generate(*arguments: Any) -> None:
+        code = _Code(*arguments)
+        first, last = cgutils.unpack_tuple(code.builder, code.values[4])
+        lanes = code.row(1, first.type(0))
+        with cgutils.for_range_slice(code.builder, first, last, first.type(1)) as (at, _):
+            column = code.item(2, at)
+            code.set_row(0, column, code.plus_scaled(code.row(0, column), code.item(3, at), lanes))
+
+    return types.void(target, source, columns, values, types.StarArgTuple(span)), generate
 
 
 def _prefetch(_: Any, array: Any, at: Any) -> Any:
@@ -55,3 +123,5 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
 
 prefetch: Any = intrinsic(_prefetch)
 add_scaled: Any = intrinsic(_add_scaled)
+multiply_row: Any = intrinsic(_multiply_row)
+add_row: Any = intrinsic(_add_row)

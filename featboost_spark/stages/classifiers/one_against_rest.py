@@ -12,12 +12,20 @@ import numpy as np
 from scipy import sparse
 
 from featboost_spark.core.compiled import compiled
-from featboost_spark.core.lanes import LANES, add_scaled, prefetch, zero_lanes
+from featboost_spark.core.lanes import (
+    LANES,
+    add_row,
+    add_scaled,
+    multiply_row,
+    prefetch,
+    zero_lanes,
+)
 from featboost_spark.core.target import Labels
 from featboost_spark.core.vectors import csr_arrays, one_hot
 
 MOST_PASSES = 1000
 _LEAST_PACE = 0.04
+_BITS = 1 << np.arange(LANES, dtype=np.int32)
 
 
 def fit_one_against_rest(
@@ -90,9 +98,8 @@ def _descend(
     random = np.random.default_rng(seed)
     running = (1 << used) - 1
     awake = np.full(len(alphas), running, np.int32)  # One bit a lane.
-    bits = 1 << np.arange(LANES)
     limits = np.full(LANES, np.inf, np.float32)
-    scratch, lag = zero_lanes(5), np.zeros(LANES, np.float32)
+    scratch, lag = zero_lanes(1), np.zeros(LANES, np.float32)
     for _ in range(most_passes):
         saw_all = int(np.bitwise_and.reduce(awake, initial=running))
         worst = np.zeros(LANES, np.float32)
@@ -100,11 +107,11 @@ def _descend(
         before = weights[-1].copy()
         _sweep(*problem, pace, order, awake, limits, weights, alphas, worst, scratch)
         lag += (weights[-1] - before) * (1 / pace - 1)
-        gained = pace * lag * (running & bits > 0)
+        gained = pace * lag * (running & _BITS > 0)
         weights[-1] += gained
         lag -= gained
         worst = np.maximum(worst, abs(gained))
-        settled = int(bits[worst <= tolerance].sum())
+        settled = int(_BITS[worst <= tolerance].sum())
         running &= ~(settled & saw_all)
         if not running:
             return
@@ -158,35 +165,26 @@ def _sweep(
         lanes = awake[row]
         if lanes == 0:
             continue
-        first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        # Four partial sums, so that no addition waits for the one before it; then the steps.
-        for part in range(5):
-            for lane in range(LANES):
-                scratch[part, lane] = zero
-        for at in range(first, last):
-            add_scaled(scratch, (at - first) & np.uint64(3), weights, columns[at], values[at])
-        for part in range(1, 4):
-            add_scaled(scratch, 0, scratch, part, one)
+        first, last = starts[row], starts[row + 1]
+        multiply_row(scratch, weights, columns, values, first, last)
         add_scaled(scratch, 0, weights, intercept, one)
 
-        moved = False
+        # Without branches, so that the compiler does all the lanes at once.
+        own_lanes, asleep, moved = positive[row], np.int32(0), False
         for lane in range(LANES):
-            if not lanes >> lane & 1:
-                continue
-            own = positive[row] >> lane & 1
-            sign = one if own else -one
-            ridge = ridges[own, lane]
+            bit = _BITS[lane]
+            sign = one if own_lanes & bit else -one
+            ridge = ridges[1, lane] if own_lanes & bit else ridges[0, lane]
             alpha = alphas[row, lane]
             gradient = sign * scratch[0, lane] - one + ridge * alpha
-            if alpha == zero and gradient >= zero:
-                if gradient > limits[lane]:
-                    awake[row] &= ~(1 << lane)
-                continue
-            worst[lane] = max(worst[lane], abs(gradient))
-            alphas[row, lane] = max(alpha - gradient / (norms[row] + ridge), zero)
-            scratch[4, lane] = sign * (alphas[row, lane] - alpha)
-            moved = True
+            is_awake, rests = lanes & bit != 0, (alpha == zero) & (gradient >= zero)
+            moves = is_awake & ~rests
+            asleep |= bit if is_awake & rests & (gradient > limits[lane]) else np.int32(0)
+            worst[lane] = max(worst[lane], abs(gradient) if moves else zero)
+            new = max(alpha - gradient / (norms[row] + ridge), zero) if moves else alpha
+            alphas[row, lane], scratch[0, lane] = new, sign * (new - alpha)
+            moved |= moves
+        awake[row] = lanes & ~asleep
         if moved:
-            for at in range(first, last):
-                add_scaled(weights, columns[at], scratch, 4, values[at])
-            add_scaled(weights, intercept, scratch, 4, pace)
+            add_row(weights, scratch, columns, values, first, last)
+            add_scaled(weights, intercept, scratch, 0, pace)

@@ -8,7 +8,7 @@ from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from featboost_spark.core.compiled import compiled
-from featboost_spark.core.lanes import LANES, add_scaled, zero_lanes
+from featboost_spark.core.lanes import LANES, add_row, multiply_row, zero_lanes
 from featboost_spark.core.vectors import Matrix, csr_arrays
 
 # A basis, with one vector a column, to its product with a symmetric matrix.
@@ -71,7 +71,7 @@ def gram_product(matrix: Matrix, basis: np.ndarray, threads: int = 1) -> np.ndar
         panel = basis[:, first : first + LANES]
         source, target = zero_lanes(len(basis)), zero_lanes(len(basis))
         source[:, : panel.shape[1]] = panel
-        _add_gram_product(starts, columns, values, source, target, zero_lanes(4))
+        _add_gram_product(starts, columns, values, source, target, zero_lanes(1))
         product[:, first : first + LANES] = target[:, : panel.shape[1]]
 
     with ThreadPoolExecutor(threads) as pool:
@@ -144,14 +144,5 @@ def _add_gram_product(
     sums: np.ndarray,
 ) -> None:
     for row in range(len(starts) - 1):
-        first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        # Four partial sums, so that no addition waits for the one before it.
-        for part in range(4):
-            for lane in range(LANES):
-                sums[part, lane] = 0
-        for at in range(first, last):
-            add_scaled(sums, (at - first) & np.uint64(3), source, columns[at], values[at])
-        for part in range(1, 4):
-            add_scaled(sums, 0, sums, part, np.float32(1))
-        for at in range(first, last):
-            add_scaled(target, columns[at], sums, 0, values[at])
+        multiply_row(sums, source, columns, values, starts[row], starts[row + 1])
+        add_row(target, sums, columns, values, starts[row], starts[row + 1])
