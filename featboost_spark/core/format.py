@@ -17,7 +17,7 @@ from featboost_spark.core.tags import CLASS_BY_TAG, TAG_BY_CLASS
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "model.json"
 
 

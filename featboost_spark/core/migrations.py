@@ -46,7 +46,13 @@ def _from_format_1(node: Node) -> Node:
     return node
 
 
-MIGRATIONS: dict[int, Callable[[Node], Node]] = {1: _from_format_1}
+def _from_format_2(node: Node) -> Node:
+    """Format 3 adds the join on keys, which earlier models do not use."""
+    added = {"candidate-filling": {"keys": None}, "filling-settings": {"pairs": None}}
+    return node | added.get(node["$"], {})
+
+
+MIGRATIONS: dict[int, Callable[[Node], Node]] = {1: _from_format_1, 2: _from_format_2}
 
 
 def migrated(content: Any, version: int) -> Any:

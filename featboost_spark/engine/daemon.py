@@ -29,8 +29,7 @@ def _load_libraries() -> None:
 if __name__ == "__main__":
     drop_repeated_archives()
     if sys.argv[1:2] == [standby.OPTION]:
-        _load_libraries()
-        standby.wait_for_spark()
+        standby.wait_for_spark(_load_libraries)
     elif standby.hand_over():
         sys.exit()
     else:

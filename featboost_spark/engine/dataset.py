@@ -6,6 +6,7 @@ No result depends on the partitioning, provided that the values of a group are s
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Generic, Self, TypeVar, cast
 
 from pyspark import RDD, StorageLevel
@@ -91,6 +92,31 @@ class Dataset(Generic[T]):
             return [(rest, first)]
 
         return other.followed_by(self).map_partitions(separate)
+
+    def stream_past(
+        self,
+        other: "Dataset[Any]",
+        partitions: int,
+        function: Callable[[list[Any], Iterable[Any]], Iterable[U]],
+    ) -> "Dataset[U]":
+        """Join (partition, value) pairs by `function(the other's values, the values here)`.
+
+        Only the other's are held in memory. Those here arrive one by one, in no fixed order.
+        """
+
+        def moved(side: "Dataset[Any]", is_held: bool) -> "Dataset[Any]":
+            return side.map(lambda pair: (pair[0], (is_held, pair[1]))).shuffle(partitions)
+
+        def meet(_: int, pairs: Iterable[Any]) -> Iterable[U]:
+            held, marked = [], (value for _, value in pairs)
+            for is_held, value in marked:
+                if not is_held:
+                    return function(held, chain([value], (later for _, later in marked)))
+                held.append(value)
+            return function(held, ())
+
+        # As in `beside`, Spark unites equal shuffles partition by partition, in the order given.
+        return moved(other, True).followed_by(moved(self, False)).map_partitions(meet)
 
     def cross(self, other: "Dataset[U]") -> "Dataset[tuple[T, U]]":
         """Every item here with every item of the other."""

@@ -35,7 +35,8 @@ def is_wanted() -> bool:
 class InProcessRDD:
     """Lazy partitions. Each method does what that of `pyspark.RDD` does."""
 
-    def __init__(self, partitions: Iterable[Partition]) -> None:
+    def __init__(self, partitions: Iterable[Partition], partitioner: Any = None) -> None:
+        self.partitioner = partitioner
         self._computations = list(partitions)
         self._cached: dict[int, list[Any]] = {}
         self.is_cached = False
@@ -66,6 +67,11 @@ class InProcessRDD:
         return self.map(lambda pair: (pair[0], function(pair[1])))
 
     def union(self, other: "InProcessRDD") -> "InProcessRDD":
+        def both(at: int) -> Iterable[Any]:
+            return chain(self._items(at), other._items(at))
+
+        if self.partitioner and self.partitioner == other.partitioner:
+            return InProcessRDD(partial(both, at) for at in range(self.getNumPartitions()))
         return InProcessRDD(self.partitions + other.partitions)
 
     def cartesian(self, other: "InProcessRDD") -> "InProcessRDD":
@@ -81,7 +87,7 @@ class InProcessRDD:
         def placed(at: int) -> Iterable[Any]:
             return (pair for pair in every() if place(pair[0]) % count == at)
 
-        return InProcessRDD(partial(placed, at) for at in range(count))
+        return InProcessRDD((partial(placed, at) for at in range(count)), (count, place))
 
     def persist(self, level: Any) -> None:
         self.is_cached = True

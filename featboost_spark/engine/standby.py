@@ -14,6 +14,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -33,7 +34,8 @@ def start() -> str:
     """Start this process's standby, once. Returns its address, or "" where there can be none."""
     if os.name != "posix" or not Path(__file__).exists():
         return ""
-    address = os.path.join(tempfile.mkdtemp(prefix="featboost-"), "standby")  # For this user alone.
+    folder = Path(tempfile.mkdtemp(prefix="featboost-"))  # For this user alone.
+    address = str(folder / "standby")
     path = os.pathsep.join([*filter(None, sys.path), str(Path(__file__).parents[2])])
     as_in_spark = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
     try:
@@ -50,33 +52,40 @@ def start() -> str:
                 start_new_session=True,
             )
     except OSError:  # Such as a temporary folder whose path is too long for a socket.
-        shutil.rmtree(os.path.dirname(address))
+        shutil.rmtree(folder)
         return ""
     _running.append(process)
     return address
 
 
-def wait_for_spark() -> None:
+def wait_for_spark(load_libraries: Callable[[], None]) -> None:
     """In the standby: returns in each fork that is to be a daemon, and exits with the driver."""
-    listener, identity = socket.socket(fileno=int(sys.argv[2])), _identity()
+    listener = socket.socket(fileno=int(sys.argv[2]))
+
+    def leave(*_: object) -> None:
+        shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
+        os._exit(0)
+
+    signal.signal(signal.SIGTERM, leave)
+    load_libraries()
+    identity = _identity()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         caller, _ = listener.accept()
-        if os.fork():
-            caller.close()
-        else:
+        if not os.fork():
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
             listener.close()
             _take_over(caller, identity)
             return
-    shutil.rmtree(os.path.dirname(listener.getsockname()), ignore_errors=True)
-    os._exit(0)
+        caller.close()
+    leave()
 
 
 def hand_over() -> bool:
     """In a daemon: let the standby serve until Spark stops it. False, at once, if it will not."""
     if not os.getenv(ADDRESS):
         return False
-    state = [_identity(), sys.argv, sys.path, os.getcwd(), dict(os.environ)]
+    state = [_identity(), sys.argv, sys.path, str(Path.cwd()), dict(os.environ)]
     with suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
         connection.connect(os.environ[ADDRESS])
         socket.send_fds(connection, [b"?"], _STREAMS)

@@ -48,9 +48,9 @@ def build(documents: Blocks, recipe: EntityCfRecipe, context: FitContext) -> Fit
 
 
 def _note_search(found: dict[str, Any], documents: int, progress: Progress) -> None:
-    if found["search"] == "pruned" and "recall" in found:
+    if found["search"] != "exact" and "recall" in found:
         progress.note(
-            f"Pruned search finds {found['recall']:.0%} of the exact candidates and "
+            f"The search finds {found['recall']:.0%} of the exact candidates and "
             f"{found['similarity_share']:.1%} of their similarity, on a sample."
         )
     elif "exact_seconds_a_query" in found:

@@ -28,6 +28,7 @@ from featboost_spark.stages.candidates.joins import (
     save_pool,
     try_on_sample,
 )
+from featboost_spark.stages.candidates.key_join import find_keys
 from featboost_spark.stages.candidates.settings import FillingSettings
 from featboost_spark.stages.candidates.shard import (
     ROWS,
@@ -39,6 +40,10 @@ from featboost_spark.stages.candidates.shard import (
 from featboost_spark.stages.candidates.steps import CANDIDATE_LISTS, Filling
 
 _SAMPLED_QUERIES = 400
+_KEY_BUDGETS = {
+    "cosine": {"postings": 300, "pairs": 3000},
+    "paper": {"postings": 200, "pairs": 5000},
+}
 
 
 class _FillingParams(Configured):
@@ -112,10 +117,10 @@ class CandidateFilling(_FillingParams, Stage):
         def measure(block: Block) -> np.ndarray:
             matrices = [block[name] for name in (searched, values) if name]
             size = sum(searchable(matrix).nnz for matrix in matrices)
-            return np.array([[size, matrices[-1].shape[1]]])
+            return np.array([[size, matrices[0].shape[1], matrices[-1].shape[1]]])
 
         sizes = data.reduce(measure, lambda a, b: np.vstack([a, b]))
-        size, width = int(sizes[:, 0].sum()), int(sizes[0, 1])
+        size, (searched_width, width) = int(sizes[:, 0].sum()), sizes[0, 1:].tolist()
         shards = max(1, math.ceil(size / settings.shard_values))
 
         def scatter(block: Block) -> Iterator[tuple[int, Block]]:
@@ -124,12 +129,14 @@ class CandidateFilling(_FillingParams, Stage):
 
         sharded = build_shards(data.dataset.flat_map(scatter), shards, settings)
         step = Filling(settings, shards, checksums_of(sharded), size, width)
+        if settings.search == "keys":
+            step = replace(step, keys=find_keys(sharded, settings, searched_width))
         findings: dict[str, Any] = {"pool": documents, "shards": shards}
         findings |= {"count": settings.count, "search": settings.search}
-        if step.checksums and (self.settings.search != "auto" or settings.search == "pruned"):
+        if step.checksums and (self.settings.search != "auto" or settings.search != "exact"):
             sample = data.sample(_SAMPLED_QUERIES)
             queries = stack_blocks(sample.reduce(lambda block: [queries_of(block, searched)]))
-            findings |= try_on_sample(sharded, queries) | {"sampled_queries": len(queries)}
+            findings |= try_on_sample(sharded, step, queries) | {"sampled_queries": len(queries)}
         model = CandidateFillingModel.of(self, step, findings)
         model.pool = sharded
         return model
@@ -138,6 +145,8 @@ class CandidateFilling(_FillingParams, Stage):
 def _resolved(settings: FillingSettings, documents: int) -> FillingSettings:
     search = settings.search
     if search == "auto":
-        search = "exact" if documents <= settings.exact_up_to else "pruned"
+        search = "exact" if documents <= settings.exact_up_to else "keys"
     count = settings.count or max(1, math.ceil(math.log2(max(documents, 1))))
-    return settings.model_copy(update={"search": search, "count": count})
+    budgets = _KEY_BUDGETS[settings.weight] if search == "keys" else {}
+    unset = {name: value for name, value in budgets.items() if getattr(settings, name) is None}
+    return settings.model_copy(update={"search": search, "count": count} | unset)

@@ -1,14 +1,13 @@
 """The candidate pool as distributed shards, and the joins of blocks with it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from featboost_spark.core.block import HASH, KEY, Block
+from featboost_spark.core.block import HASH, KEY, Block, in_order
 from featboost_spark.core.step import Link
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.engine.cluster import Cluster
@@ -16,14 +15,14 @@ from featboost_spark.engine.dataset import Dataset
 from featboost_spark.engine.parquet import write_tables
 from featboost_spark.engine.reading.remote_files import file_contents
 from featboost_spark.io.location import Location
+from featboost_spark.stages.candidates.key_join import search_by_keys
 from featboost_spark.stages.candidates.pool_files import POOL, pool_parts, read_part, require_whole
 from featboost_spark.stages.candidates.settings import CandidateSettings
 from featboost_spark.stages.candidates.shard import ROWS, Shard, searchable
-from featboost_spark.stages.candidates.similarity import Ranking, merge_rankings
+from featboost_spark.stages.candidates.similarity import Answer, Ranking
 from featboost_spark.stages.candidates.steps import (
     Filling,
     compare_rankings,
-    no_candidates,
     wanted_places,
 )
 
@@ -70,13 +69,15 @@ def queries_of(block: Block, column: str) -> Block:
 
 
 def fill_by_joins(pool: Dataset[Shard], link: Link, data: Blocks) -> Blocks:
-    """Every block meets every shard for its candidates, then fetches them from their shards."""
+    """Each partition's rows find their candidates, and then fetch them from their shards."""
     step: Any = link.step
     column, _, *own = link.inputs
-    homes = data.dataset.partitions
+    # Without its keys, the step is small enough to travel with every task.
+    light, names = replace(step, keys=None), link.outputs
 
-    def search(pair: tuple[Shard, list[Block]]) -> Iterator[tuple[int, Ranking]]:
-        return ((queries.number, pair[0].search(queries)) for queries in pair[1])
+    def as_queries(partition: int, blocks: Iterable[Block]) -> list[Block]:
+        parts = [queries_of(block, column) for block in blocks]
+        return [replace(in_order(parts), number=partition)] if parts else []
 
     def request(ranked: tuple[int, Ranking]) -> Iterator[tuple[int, tuple[int, np.ndarray]]]:
         return ((shard, (ranked[0], places)) for shard, places in wanted_places(ranked[1]))
@@ -85,39 +86,60 @@ def fill_by_joins(pool: Dataset[Shard], link: Link, data: Blocks) -> Blocks:
         _, requests, [shard] = joined
         return ((number, shard.fetch(places)) for number, places in requests)
 
-    def finish(joined: tuple[int, list[Block], list[Ranking], list[Block]]) -> Block:
-        _, [block], found, fetched = joined
-        ranking = found[0] if found else no_candidates(len(block))
-        fetched.sort(key=lambda part: part.number)
-        results = step.fill(block[own[0]] if own else None, ranking, fetched)
-        return block.with_columns(link.named(results))
+    def finish(joined: tuple[int, list[Block], list[Ranking], list[Block]]) -> Iterator[Block]:
+        _, blocks, [ranking], fetched = joined
+        candidates, end = light.gathered(fetched), 0
+        for block in sorted(blocks, key=lambda block: block.number):
+            rows = slice(end, end := end + len(block))
+            found = Ranking(*(part[rows] for part in ranking))
+            results = light.fill(block[own[0]] if own else None, found, candidates)
+            yield block.with_columns(Link(light, (), names).named(results))
 
-    queries = data.dataset.map_partitions(
-        lambda _, blocks: [[queries_of(b, column) for b in blocks]]
-    )
     pool = replace(pool, cluster=data.cluster)  # What is cached here belongs with the queries.
-    rankings = pool.cross(queries.cache()).flat_map(search).group(homes)
-    rankings = rankings.map(lambda group: (group[0], merge_rankings(group[1]))).cache()
+    rankings = rank(pool, step, data.dataset.map_partitions(as_queries).cache()).cache()
     shards = pool.map(lambda shard: (shard.number, shard))
     fetched = rankings.flat_map(request).join(shards, partitions=step.shards).flat_map(answer)
-    blocks = data.dataset.map(lambda block: (block.number, block))
-    filled = blocks.join(rankings, fetched, partitions=homes).map(finish)
-    return replace(data, dataset=filled, columns=data.columns.union(filter(None, link.outputs)))
+    blocks = data.dataset.map_partitions(lambda partition, own: ((partition, b) for b in own))
+    filled = blocks.join(rankings, fetched, partitions=data.dataset.partitions).flat_map(finish)
+    return replace(data, dataset=filled, columns=data.columns.union(filter(None, names)))
 
 
-def try_on_sample(pool: Dataset[Shard], queries: Block) -> dict[str, float]:
+def rank(
+    pool: Dataset[Shard], step: Filling, queries: Dataset[Block]
+) -> Dataset[tuple[int, Ranking]]:
+    """The number and ranking of each block of queries, which is numbered by its partition."""
+    light = replace(step, keys=None)
+
+    def visit(pair: tuple[Shard, Block]) -> tuple[int, Answer]:
+        shard, block = pair
+        return block.number, (np.arange(len(block)), shard.search(block))
+
+    def merge(held: list[tuple[int, int]], answers: Iterable[Answer]) -> list[tuple[int, Ranking]]:
+        return [(number, light.best_of(rows, answers)) for number, rows in held]
+
+    if step.keys:
+        answers = search_by_keys(pool, step.keys, step.settings, queries)
+    else:
+        answers = pool.cross(queries).map(visit)
+    sizes = queries.map(lambda block: (block.number, (block.number, len(block))))
+    return answers.stream_past(sizes, queries.partitions, merge)
+
+
+def try_on_sample(pool: Dataset[Shard], step: Filling, queries: Block) -> dict[str, float]:
     """The search's recall against the exact one, and the exact one's seconds for a query."""
-    shared = pool.cluster.share(queries)
 
-    def search(shard: Shard) -> tuple[Ranking, Ranking, float]:
-        found = shard.search(shared.value)
+    def search(shard: Shard) -> tuple[Answer, float]:
         shard.search(shared.value.take(np.arange(1)), exact=True)  # Builds its index.
         start = time.process_time()
         exact = shard.search(shared.value, exact=True)
-        return found, exact, time.process_time() - start
+        return (np.arange(len(shared.value)), exact), time.process_time() - start
 
-    def combine(a: Any, b: Any) -> tuple[Ranking, Ranking, float]:
-        return merge_rankings([a[0], b[0]]), merge_rankings([a[1], b[1]]), a[2] + b[2]
-
-    found, exact, seconds = reduce(combine, pool.map(search).collect())
-    return compare_rankings(found, exact) | {"exact_seconds_a_query": seconds / len(queries)}
+    with pool.cluster.scope() as cluster:
+        shared, own = cluster.share(queries), replace(pool, cluster=cluster)
+        answers, seconds = zip(*own.map(search).collect(), strict=True)
+        found = exact = step.best_of(len(queries), answers)
+        if step.settings.search != "exact":
+            [(_, found)] = rank(
+                own, step, Dataset.of(cluster, [replace(queries, number=0)])
+            ).collect()
+    return compare_rankings(found, exact) | {"exact_seconds_a_query": sum(seconds) / len(queries)}

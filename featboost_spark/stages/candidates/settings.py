@@ -17,13 +17,16 @@ class CandidateSettings(Settings):
     """Candidates for each document; by default log2 of the pool's size, rounded up."""
     threshold: float = Field(0.0, ge=0, le=1)
     """The paper's xi: a candidate's weight must be above it."""
-    search: Literal["auto", "exact", "pruned"] = "auto"
-    """"auto" is exact up to `exact_up_to` documents in the pool, and pruned beyond."""
+    search: Literal["auto", "exact", "keys", "pruned"] = "auto"
+    """"auto" is exact up to `exact_up_to` documents in the pool, and a join on keys beyond."""
     exact_up_to: PositiveInt = 80_000
     """The largest pool that "auto" searches exactly."""
     postings: PositiveInt | None = None
-    """Pruned search: documents looked at for each feature; by default 300 for the cosine, and 3,000
-    for the paper's weight, whose best matches are harder to foresee."""
+    """Documents listed under each feature. By default 300 for the cosine; for the paper's weight,
+    200 in the join on keys and 3,000 in the pruned search."""
+    pairs: PositiveInt | None = None
+    """Join on keys: about how many documents each one is weighed against; by default 3,000 for the
+    cosine, and 5,000 for the paper's weight, whose best matches are harder to foresee."""
     shortlist: PositiveInt = 150
     """Pruned search: documents whose weight is then computed in full."""
     shard_values: PositiveInt = 4_000_000

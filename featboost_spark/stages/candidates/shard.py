@@ -18,13 +18,14 @@ from featboost_spark.stages.candidates.similarity import Ranking
 
 ROWS = "rows"  # What is searched.
 VALUES = "values"  # What candidates contribute, where that is another column.
+PLACE = "place"
 SHARD_BITS = 32  # A place in the pool is its shard's number, then its row there.
-_POSTINGS = {"cosine": 300, "paper": 3000}
+_PRUNED_POSTINGS = {"cosine": 300, "paper": 3000}
 
 
 @dataclass(frozen=True)
 class Shard:
-    """`settings` are resolved: `count` is set, and `search` is "exact" or "pruned"."""
+    """`settings` are resolved: `count` is set, and `search` is not "auto"."""
 
     number: int
     shards: int
@@ -43,7 +44,7 @@ class Shard:
     @cached_property
     def pruned_index(self) -> postings.Postings:
         """Shards are random samples of the pool, so each takes its share of the postings."""
-        most = -(-(self.settings.postings or _POSTINGS[self.settings.weight]) // self.shards)
+        most = -(-(self.settings.postings or _PRUNED_POSTINGS[self.settings.weight]) // self.shards)
         rows = postings.scaled_rows(self.documents[ROWS], self._paper)
         return postings.pruned_index(rows, self.documents[ROWS].shape[1], most, self._paper)
 
@@ -59,13 +60,19 @@ class Shard:
     def _paper(self) -> bool:
         return self.settings.weight == "paper"
 
+    @property
+    def places(self) -> np.ndarray:
+        """int64[documents]: each one's place in the pool."""
+        return np.arange(len(self.documents)) + (self.number << SHARD_BITS)
+
     def search(self, queries: Block, exact: bool = False) -> Ranking:
         """The best of this shard for each query (ROWS, HASH and perhaps KEY)."""
         count = self.settings.count or 1
         ranking = Ranking.empty(len(queries), count, self.settings.threshold)
         rows = postings.scaled_rows(queries[ROWS], self._paper)
-        rest = (self._paper, self._barred(queries), ranking)
-        if exact or self.settings.search == "exact":
+        barred = barred_rows(self.documents, queries, self.settings.exclude_copies)
+        rest = (self._paper, barred, ranking)
+        if exact or self.settings.search != "pruned":
             similarity.search_exactly(rows, self._rows, self._whole_index, *rest)
         else:
             shortlist = -(-max(self.settings.shortlist, count) // self.shards) + count // 2
@@ -73,27 +80,11 @@ class Shard:
         ranking.places[ranking.places >= 0] += self.number << SHARD_BITS
         return ranking
 
-    def _barred(self, queries: Block) -> np.ndarray:
-        """A query whose text is in the pool is that document, and not its own candidate."""
-        hashes = self.documents[HASH]
-        first = np.searchsorted(hashes, np.asarray(queries[HASH]), "left")
-        end = np.searchsorted(hashes, np.asarray(queries[HASH]), "right")
-        if not self.settings.exclude_copies:
-            copies = end - first
-            for copy in range(1, copies.max() if KEY in queries.columns else 0):
-                these = np.flatnonzero(copies > copy)
-                own = these[
-                    self.documents[KEY][(end - copies + copy)[these]] == queries[KEY][these]
-                ]
-                first[own] += copy
-            end = first + (copies > 0)
-        return np.column_stack([first, end])
-
     def fetch(self, places: np.ndarray) -> Block:
-        """ID and VALUES of the documents at these places."""
+        """PLACE, ID and VALUES of the documents at these places."""
         values = self.documents.columns.get(VALUES, self.documents[ROWS])
         wanted = Block(self.number, "", {ID: self.documents[ID], VALUES: values})
-        return wanted.take(places & ((1 << SHARD_BITS) - 1))
+        return wanted.take(places & ((1 << SHARD_BITS) - 1)).with_columns({PLACE: places})
 
     def checksum(self) -> int:
         """A CRC of the hashes and values, the same however they were stored."""
@@ -109,6 +100,24 @@ class Shard:
         columns[HASH] = columns[HASH].view(np.int64)
         vectors = {name: to_vectors(columns[name]) for name in (ROWS, VALUES) if name in columns}
         return pa.table(columns | vectors)
+
+
+def barred_rows(documents: Block, queries: Block, exclude_copies: bool) -> np.ndarray:
+    """[queries, 2]: the range of the documents, in hash order, that each query may not take.
+
+    A query whose text is in the pool is that document, and not its own candidate.
+    """
+    hashes = documents[HASH]
+    first = np.searchsorted(hashes, np.asarray(queries[HASH]), "left")
+    end = np.searchsorted(hashes, np.asarray(queries[HASH]), "right")
+    if not exclude_copies:
+        copies = end - first
+        for copy in range(1, copies.max() if KEY in queries.columns else 0):
+            these = np.flatnonzero(copies > copy)
+            own = these[documents[KEY][(end - copies + copy)[these]] == queries[KEY][these]]
+            first[own] += copy
+        end = first + (copies > 0)
+    return np.column_stack([first, end])
 
 
 def from_table(table: pa.Table) -> Block:

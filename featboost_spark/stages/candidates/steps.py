@@ -1,7 +1,8 @@
 """The step that fills a document's features from its candidates (the paper's equation 5)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -12,9 +13,18 @@ from featboost_spark.core.block import HASH, ID, Block, stack_blocks
 from featboost_spark.core.step import Step
 from featboost_spark.core.tags import saved_as
 from featboost_spark.core.vectors import Matrix, as_dense, as_sparse
+from featboost_spark.stages.candidates.key_range import KeyRange, listed_documents, with_keys
+from featboost_spark.stages.candidates.keys import Keys
 from featboost_spark.stages.candidates.settings import FillingSettings
-from featboost_spark.stages.candidates.shard import ROWS, SHARD_BITS, VALUES, Shard, searchable
-from featboost_spark.stages.candidates.similarity import Ranking, merge_rankings
+from featboost_spark.stages.candidates.shard import (
+    PLACE,
+    ROWS,
+    SHARD_BITS,
+    VALUES,
+    Shard,
+    searchable,
+)
+from featboost_spark.stages.candidates.similarity import Answer, Ranking, merge_answers
 
 CANDIDATE_LISTS = pa.list_(pa.struct([("id", pa.string()), ("weight", pa.float64())]))
 
@@ -31,16 +41,25 @@ class Filling(Step):
     checksums: dict[str, int]  # By the number of each shard that has documents.
     pool_values: int
     width: int
+    keys: Keys | None = None  # For the join on keys.
 
     def apply(
         self, rows: Matrix, hashes: np.ndarray, own: Matrix | None = None
     ) -> tuple[Matrix, pa.ListArray]:
         pool: dict[int, Shard] = self.__dict__["pool"]
         queries = Block(0, "", {ROWS: searchable(rows), HASH: hashes})
-        rankings = [shard.search(queries) for shard in pool.values()]
-        ranking = merge_rankings(rankings or [no_candidates(len(hashes))])
+        if self.keys and pool:
+            found = [self._all_keys.search(with_keys(queries, self.keys, self.settings))]
+        else:
+            found = [shard.search(queries) for shard in pool.values()]
+        ranking = self.best_of(len(hashes), ((np.arange(len(hashes)), part) for part in found))
         fetched = [pool[number].fetch(places) for number, places in wanted_places(ranking)]
-        return self.fill(own, ranking, fetched)
+        return self.fill(own, ranking, self.gathered(fetched))
+
+    @cached_property
+    def _all_keys(self) -> KeyRange:
+        assert self.keys
+        return KeyRange([listed_documents(shard, self.keys) for shard in self.pool], self.settings)
 
     @property
     def has_pool(self) -> bool:
@@ -57,16 +76,27 @@ class Filling(Step):
         self.__dict__["pool"] = {shard.number: shard for shard in shards}
         return self
 
+    def best_of(self, queries: int, answers: Iterable[Answer]) -> Ranking:
+        """The ranking of so many queries in the whole pool, from those in its parts."""
+        empty = Ranking.empty(queries, self.settings.count or 1, self.settings.threshold)
+        return merge_answers(empty, answers)
+
+    def gathered(self, fetched: Sequence[Block]) -> Block:
+        """What shards gave for `wanted_places`, as one block in the order of the places."""
+        nothing = {ID: pa.array([], pa.string()), VALUES: sparse.csr_matrix((0, self.width))}
+        empty = Block(0, "", nothing | {PLACE: np.zeros(0, np.int64)})
+        return stack_blocks(sorted(fetched, key=lambda part: part.number) or [empty])
+
     def fill(
-        self, own: Matrix | None, ranking: Ranking, fetched: Sequence[Block]
+        self, own: Matrix | None, ranking: Ranking, candidates: Block
     ) -> tuple[Matrix, pa.ListArray]:
-        """The filled rows and the candidate lists. `fetched` answers `wanted_places`, in order."""
+        """The filled rows and the candidate lists. `candidates` are from `gathered`."""
         found = ranking.places >= 0
         weights, counts = ranking.weights[found], found.sum(axis=1)
         starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
         distinct, which = np.unique(ranking.places[found], return_inverse=True)
-        nothing = {ID: pa.array([], pa.string()), VALUES: sparse.csr_matrix((0, self.width))}
-        candidates = stack_blocks(fetched or [Block(0, "", nothing)])
+        if len(distinct) < len(candidates):
+            candidates = candidates.take(candidates[PLACE].searchsorted(distinct))
         shares = weights
         if self.settings.average:
             shares = weights / np.repeat((ranking.weights * found).sum(axis=1), counts)
@@ -96,11 +126,6 @@ class Filling(Step):
         return rows if own is None else own
 
 
-def no_candidates(queries: int) -> Ranking:
-    """The ranking of so many queries against an empty pool."""
-    return Ranking.empty(queries, 1, 0)
-
-
 def wanted_places(ranking: Ranking) -> list[tuple[int, np.ndarray]]:
     """The distinct candidates, by shard, in ascending order."""
     places = np.unique(ranking.places[ranking.places >= 0])
@@ -108,11 +133,11 @@ def wanted_places(ranking: Ranking) -> list[tuple[int, np.ndarray]]:
     return list(zip(shards.tolist(), np.split(places, firsts[1:]), strict=False))
 
 
-def compare_rankings(pruned: Ranking, exact: Ranking) -> dict[str, float]:
-    """How much of the exact search's result the pruned one found."""
+def compare_rankings(found: Ranking, exact: Ranking) -> dict[str, float]:
+    """How much of the exact search's result another one found."""
     wanted = exact.places >= 0
-    hits = (exact.places[:, :, None] == pruned.places[:, None, :]).any(axis=2)
-    similarity = pruned.weights[pruned.places >= 0].sum(), exact.weights[wanted].sum()
+    hits = (exact.places[:, :, None] == found.places[:, None, :]).any(axis=2)
+    similarity = found.weights[found.places >= 0].sum(), exact.weights[wanted].sum()
     return {
         "recall": float(hits[wanted].mean()) if wanted.any() else 1.0,
         "similarity_share": float(similarity[0] / similarity[1]) if wanted.any() else 1.0,
