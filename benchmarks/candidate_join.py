@@ -4,8 +4,8 @@ Rows are entities for the paper's weight and TF-IDF words for the cosine. Second
 the whole stage: the shards, the keys, the search, and fetching and filling. The similarity is that
 of about 400 documents, against the exact search, which is left out of the figures.
 
---count-at counts tasks and bytes for corpora of other sizes, without running them. It sends one
-real partition through the real layout, with each key's documents and askers scaled up or down.
+--count-at counts tasks and bytes for larger corpora, without running them. It sends one
+real partition through the real layout, with each key's documents and askers scaled up.
 """
 
 import argparse
@@ -33,7 +33,7 @@ from featboost_spark.io.columns import Columns
 from featboost_spark.stages.candidates import estimator, joins
 from featboost_spark.stages.candidates.key_join import LEAST_TASKS_ALLOWED, Layout
 from featboost_spark.stages.candidates.key_range import KEYS, listed_documents, with_keys
-from featboost_spark.stages.candidates.similarity import Ranking
+from featboost_spark.stages.candidates.ranking import Ranking
 from featboost_spark.workflows.documents import load_documents
 
 
@@ -90,8 +90,8 @@ def count_at(documents, rows, model, text_bytes):
         "lists": ((lengths * spans).sum() * row_bytes + layout.tasks * shards * 1000) / documents,
         "fetched": size_of((asked[0], shard.fetch(asked[0]))) * shards / len(queries),
     }
-    # Each pass over the partitions of the queries, the shards or the keys' ranges.
-    tasks = 7 * homes + 7 * shards + layout.tasks
+    # The passes over the queries' partitions and over the shards, as the real runs count them.
+    tasks = 10 * homes + 6 * shards + layout.tasks
     detail = ", ".join(f"{name} {size:,.0f}" for name, size in parts.items())
     print(
         f"  at {documents:,}: {tasks:,} tasks, {(queries[KEYS] @ lengths).mean():,.0f} pairs and "
@@ -117,7 +117,7 @@ def measure(context, source, weight, sizes):
             f"similarity {found['similarity_share']:.1%}, recall {found['recall']:.2f}",
             flush=True,
         )
-        for size in sizes:
+        for size in [count, *sizes]:
             count_at(size, rows, model, loaded.survey.learned.bytes)
 
 

@@ -42,7 +42,7 @@ from featboost_spark.stages.candidates.steps import CANDIDATE_LISTS, Filling
 _SAMPLED_QUERIES = 400
 _KEY_BUDGETS = {
     "cosine": {"postings": 300, "pairs": 3000},
-    "paper": {"postings": 200, "pairs": 5000},
+    "paper": {"postings": 200, "pairs": 7000},
 }
 
 

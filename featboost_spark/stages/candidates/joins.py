@@ -17,9 +17,9 @@ from featboost_spark.engine.reading.remote_files import file_contents
 from featboost_spark.io.location import Location
 from featboost_spark.stages.candidates.key_join import search_by_keys
 from featboost_spark.stages.candidates.pool_files import POOL, pool_parts, read_part, require_whole
+from featboost_spark.stages.candidates.ranking import Answer, Ranking
 from featboost_spark.stages.candidates.settings import CandidateSettings
 from featboost_spark.stages.candidates.shard import ROWS, Shard, searchable
-from featboost_spark.stages.candidates.similarity import Answer, Ranking
 from featboost_spark.stages.candidates.steps import (
     Filling,
     compare_rankings,
@@ -90,8 +90,7 @@ def fill_by_joins(pool: Dataset[Shard], link: Link, data: Blocks) -> Blocks:
         _, blocks, [ranking], fetched = joined
         candidates, end = light.gathered(fetched), 0
         for block in sorted(blocks, key=lambda block: block.number):
-            rows = slice(end, end := end + len(block))
-            found = Ranking(*(part[rows] for part in ranking))
+            found = ranking.of_rows(end, end := end + len(block))
             results = light.fill(block[own[0]] if own else None, found, candidates)
             yield block.with_columns(Link(light, (), names).named(results))
 

@@ -8,18 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from featboost_spark.core.block import Block
+from featboost_spark.core.block import Block, stack_blocks
 from featboost_spark.engine.dataset import Dataset
 from featboost_spark.stages.candidates.key_range import KEYS, KeyRange, listed_documents, with_keys
 from featboost_spark.stages.candidates.keys import Entries, Keys
+from featboost_spark.stages.candidates.ranking import Answer
 from featboost_spark.stages.candidates.settings import CandidateSettings
-from featboost_spark.stages.candidates.shard import Shard
-from featboost_spark.stages.candidates.similarity import Answer
+from featboost_spark.stages.candidates.shard import ROWS, Shard
 
 _ROW = "row"  # A query's position in its block.
 _PAIRS_A_SENT_ROW = 30  # Sending a document costs about as much as weighing so many pairs.
 _LEAST_PAIRS_A_TASK = 15_000_000
 LEAST_TASKS_ALLOWED = 32  # However few the cores, so that a task's lists fit in memory.
+_VALUES_A_SEARCH = 4_000_000
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread evenly over [0, 1).
 
 
@@ -84,9 +85,13 @@ def search_by_keys(
         return with_keys(block, shared.value, settings).with_columns({_ROW: np.arange(len(block))})
 
     def search(documents: list[Block], arrivals: Iterable[Block]) -> Iterator[tuple[int, Answer]]:
-        if documents:
-            listed = KeyRange(documents, settings)
-            yield from ((part.number, (part[_ROW], listed.search(part))) for part in arrivals)
+        if not documents:
+            return
+        listed = KeyRange(documents, settings)
+        for parts in _in_batches(arrivals):
+            ranking, end = listed.search(stack_blocks(parts)), 0
+            for part in parts:
+                yield part.number, (part[_ROW], ranking.of_rows(end, end := end + len(part)))
 
     asking = queries.map(prepare).cache()
     askers = asking.map(lambda block: (block.number, _askers(block))).reduce(operator.add)
@@ -98,6 +103,19 @@ def search_by_keys(
     )
     sent = asking.flat_map(lambda block: layout.value.send_queries(block))
     return sent.stream_past(documents, layout.value.tasks, search)
+
+
+def _in_batches(queries: Iterable[Block]) -> Iterator[list[Block]]:
+    """Many queries at a time, since each search indexes anew the lists that it needs."""
+    batch, values = [], 0
+    for part in queries:
+        batch.append(part)
+        values += part[ROWS].nnz
+        if values >= _VALUES_A_SEARCH:
+            yield batch
+            batch, values = [], 0
+    if batch:
+        yield batch
 
 
 def _askers(queries: Block) -> sparse.csr_matrix:

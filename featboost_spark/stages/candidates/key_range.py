@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from featboost_spark.core.block import HASH, KEY, Block, stack_blocks
-from featboost_spark.stages.candidates import similarity
 from featboost_spark.stages.candidates.keys import Keys
+from featboost_spark.stages.candidates.lists import Lists
 from featboost_spark.stages.candidates.postings import scaled_rows
+from featboost_spark.stages.candidates.ranking import Ranking
 from featboost_spark.stages.candidates.settings import CandidateSettings
 from featboost_spark.stages.candidates.shard import PLACE, ROWS, Shard, barred_rows
-from featboost_spark.stages.candidates.similarity import Ranking
 
 KEYS = "keys"  # bool[rows, keys]: where a document is listed, or which keys a query takes.
 
@@ -32,16 +32,14 @@ class KeyRange:
         documents = stack_blocks(sorted(parts, key=lambda part: part[PLACE][0]))
         self._settings, self._paper = settings, settings.weight == "paper"
         self._names = documents.select(HASH, KEY, PLACE)
-        self._rows = scaled_rows(documents[ROWS], self._paper)
-        self._lists = documents[KEYS].tocsc()
+        self._lists = Lists(scaled_rows(documents[ROWS], self._paper), documents[KEYS], self._paper)
 
     def search(self, queries: Block) -> Ranking:
         """The best documents under each query's KEYS."""
         settings = self._settings
         ranking = Ranking.empty(len(queries), settings.count or 1, settings.threshold)
         barred = barred_rows(self._names, queries, settings.exclude_copies)
-        rows, asked = scaled_rows(queries[ROWS], self._paper), queries[KEYS]
-        similarity.search_lists(rows, asked, self._rows, self._lists, self._paper, barred, ranking)
+        self._lists.search(scaled_rows(queries[ROWS], self._paper), queries[KEYS], barred, ranking)
         found = ranking.places >= 0
         ranking.places[found] = self._names[PLACE][ranking.places[found]]
         return ranking

@@ -26,7 +26,7 @@ class CandidateSettings(Settings):
     200 in the join on keys and 3,000 in the pruned search."""
     pairs: PositiveInt | None = None
     """Join on keys: about how many documents each one is weighed against; by default 3,000 for the
-    cosine, and 5,000 for the paper's weight, whose best matches are harder to foresee."""
+    cosine, and 7,000 for the paper's weight, whose best matches are harder to foresee."""
     shortlist: PositiveInt = 150
     """Pruned search: documents whose weight is then computed in full."""
     shard_values: PositiveInt = 4_000_000

@@ -13,8 +13,8 @@ from featboost_spark.core.block import HASH, ID, KEY, Block, stack_blocks
 from featboost_spark.core.vectors import Matrix, as_sparse, from_vectors, to_vectors
 from featboost_spark.stages.candidates import postings, similarity
 from featboost_spark.stages.candidates.postings import Rows
+from featboost_spark.stages.candidates.ranking import Ranking
 from featboost_spark.stages.candidates.settings import CandidateSettings
-from featboost_spark.stages.candidates.similarity import Ranking
 
 ROWS = "rows"  # What is searched.
 VALUES = "values"  # What candidates contribute, where that is another column.

@@ -1,52 +1,19 @@
 """One block of W at a time, of which only each query's best entries are kept.
 
 An index gives rough scores in single precision. Whatever may be among the best is then weighed in
-full by `_offer`, so that all searches agree on every weight that they find.
+full by `_offer`, so that the exact and the pruned search agree on every weight that both find.
 """
 
-from collections.abc import Iterable
-from functools import partial
-from typing import Any, NamedTuple
-
 import numpy as np
-from scipy import sparse
 
-from featboost_spark.core.compiled import inlined, without_allocation
+from featboost_spark.core.compiled import inlined
 from featboost_spark.stages.candidates.postings import TILE, DenseFeatures, Postings, Rows
+from featboost_spark.stages.candidates.ranking import Ranking, insert, loop
 
 _ROUNDING = 1e10  # Sums in different orders must tie.
 _SLACK = 1e-4  # What single precision may lose.
 _STRIDE = 64
 _LEVELS = 256
-
-# These loops allocate nothing, and the rounding of weights must not be rearranged.
-_loop = partial(without_allocation, fastmath={"contract", "nsz"})
-
-
-class Ranking(NamedTuple):
-    """[queries, count], best first: by weight, shared features, then place. -1 is no candidate."""
-
-    weights: np.ndarray
-    shared: np.ndarray
-    places: np.ndarray
-
-    @staticmethod
-    def empty(queries: int, count: int, threshold: float) -> "Ranking":
-        """No candidates yet, and only weights above `threshold` can enter."""
-        shape = (queries, count)
-        unbeatable = np.full(shape, np.iinfo(np.int32).max, np.int32)
-        return Ranking(np.full(shape, float(threshold)), unbeatable, np.full(shape, -1, np.int64))
-
-
-# Some rows of a block of queries, and their ranking within a part of the pool.
-Answer = tuple[np.ndarray, Ranking]
-
-
-def merge_answers(ranking: Ranking, answers: Iterable[Answer]) -> Ranking:
-    """`ranking`, with each query's best among the answers. A document is taken only once."""
-    for rows, found in answers:
-        _merge(ranking, rows, found)
-    return ranking
 
 
 def search_exactly(
@@ -91,32 +58,25 @@ def search_pruned(
     _search_postings(queries, pool, postings, shortlist, paper, barred, ranking, *scratch)
 
 
-def search_lists(
-    queries: Rows,
-    asked: sparse.csr_matrix,
-    pool: Rows,
-    lists: sparse.csc_matrix,
-    paper: bool,
-    barred: np.ndarray,
-    ranking: Ranking,
-) -> None:
-    """As `search_exactly`, among the `lists` [pool rows, keys] of the `asked` [queries, keys]."""
-    # Key by key, so that a list's rows stay in the processor's cache.
-    order = np.argsort(asked.indices)
-    askers = np.repeat(np.arange(asked.shape[0]), np.diff(asked.indptr))[order]
-    keys = asked.indices[order]
-    spans = np.column_stack([lists.indptr[keys], lists.indptr[keys + 1]]).astype(np.int64)
-    members, spread = lists.indices.astype(np.int32, copy=False), np.zeros(asked.shape[1] // 2)
-    _search_lists(queries, askers, spans, pool, members, paper, barred, ranking, spread)
+@inlined
+def overlap(own: float, other: float, paper: bool) -> float:
+    """What a shared feature with these two values adds to the weight."""
+    return 1 - abs(own - other) if paper else own * other
 
 
-@_loop
+@inlined
+def rounded(weight: float) -> float:
+    """The weight as it is compared."""
+    return np.rint(weight * _ROUNDING) / _ROUNDING
+
+
+@loop
 def _spread(queries: Rows, query: int, spread: np.ndarray, scale: float) -> None:
     for at in range(np.uint64(queries.starts[query]), np.uint64(queries.starts[query + 1])):
         spread[queries.columns[at]] = scale * queries.values[at]
 
 
-@_loop
+@loop
 def _offer(
     spread: np.ndarray, size: int, pool: Rows, row: int, paper: bool, ranking: Ranking, query: int
 ) -> None:
@@ -125,70 +85,15 @@ def _offer(
     for at in range(np.uint64(pool.starts[row]), np.uint64(pool.starts[row + 1])):
         own, other = spread[pool.columns[at]], pool.values[at]
         shared += own != 0
-        total += (own != 0) * (1 - abs(own - other)) if paper else own * other
+        total += (own != 0) * overlap(own, other, paper)
     if paper:
         total /= min(size, pool.starts[row + 1] - pool.starts[row])
-    weight = np.rint(total * _ROUNDING) / _ROUNDING
+    weight = rounded(total)
     if weight >= ranking.weights[query, -1]:
-        _insert(ranking, query, weight, shared, row)
+        insert(ranking, query, weight, shared, row)
 
 
-@inlined
-def _standing(ranking: Ranking, query: int, rank: int) -> tuple[float, Any, int]:
-    weights, shares, places = ranking
-    return weights[query, rank], np.int64(shares[query, rank]), -places[query, rank]
-
-
-@_loop
-def _insert(ranking: Ranking, query: int, weight: float, shared: int, place: int) -> None:
-    """Put a candidate at its rank, unless it is there already or ranks too low."""
-    weights, shares, places = ranking
-    last = rank = weights.shape[1]
-    while rank and _standing(ranking, query, rank - 1) < (weight, shared, -place):
-        rank -= 1
-    if rank == last or (rank and places[query, rank - 1] == place):
-        return
-    for later in range(last - 1, rank, -1):
-        weights[query, later] = weights[query, later - 1]
-        shares[query, later] = shares[query, later - 1]
-        places[query, later] = places[query, later - 1]
-    weights[query, rank], shares[query, rank], places[query, rank] = weight, shared, place
-
-
-@_loop
-def _merge(ranking: Ranking, rows: np.ndarray, found: Ranking) -> None:
-    for at in range(len(rows)):
-        for rank in range(found.places.shape[1]):
-            weight, place = found.weights[at, rank], found.places[at, rank]
-            if place < 0 or weight < ranking.weights[rows[at], -1]:
-                break
-            _insert(ranking, rows[at], weight, np.int64(found.shared[at, rank]), place)
-
-
-@_loop
-def _search_lists(
-    queries: Rows,
-    askers: np.ndarray,
-    spans: np.ndarray,
-    pool: Rows,
-    members: np.ndarray,
-    paper: bool,
-    barred: np.ndarray,
-    ranking: Ranking,
-    spread: np.ndarray,
-) -> None:
-    for at in range(len(askers)):
-        query = askers[at]
-        size = queries.starts[query + 1] - queries.starts[query]
-        _spread(queries, query, spread, 1.0)
-        for member in range(np.uint64(spans[at, 0]), np.uint64(spans[at, 1])):
-            row = np.int64(members[member])
-            if not barred[query, 0] <= row < barred[query, 1]:
-                _offer(spread, size, pool, row, paper, ranking, query)
-        _spread(queries, query, spread, 0.0)
-
-
-@_loop
+@loop
 def _search_tiles(
     queries: Rows,
     pool: Rows,
@@ -245,7 +150,7 @@ def _search_tiles(
                 scores[row] = zero
 
 
-@_loop
+@loop
 def _search_postings(
     queries: Rows,
     pool: Rows,

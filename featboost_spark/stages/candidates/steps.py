@@ -15,6 +15,7 @@ from featboost_spark.core.tags import saved_as
 from featboost_spark.core.vectors import Matrix, as_dense, as_sparse
 from featboost_spark.stages.candidates.key_range import KeyRange, listed_documents, with_keys
 from featboost_spark.stages.candidates.keys import Keys
+from featboost_spark.stages.candidates.ranking import Answer, Ranking, merge_answers
 from featboost_spark.stages.candidates.settings import FillingSettings
 from featboost_spark.stages.candidates.shard import (
     PLACE,
@@ -24,7 +25,6 @@ from featboost_spark.stages.candidates.shard import (
     Shard,
     searchable,
 )
-from featboost_spark.stages.candidates.similarity import Answer, Ranking, merge_answers
 
 CANDIDATE_LISTS = pa.list_(pa.struct([("id", pa.string()), ("weight", pa.float64())]))
 
