@@ -9,6 +9,8 @@ import sys
 import tempfile
 from collections import Counter
 
+TOKEN = re.compile(r"\w+|[^\w\s]")
+
 
 def frames(train, test):
     import pandas as pd
@@ -54,13 +56,14 @@ def scikit_learn(fit, train, test):
     return model[-1].n_features_in_, Counter(zip(held.label, model.predict(held.text), strict=True))
 
 
-def fast_text(train, test):
+def tokens(text):
+    return " ".join(TOKEN.findall(text.lower()))
+
+
+def fit_fast_text(rows):
+    """The model, whose labels are numbers, and their names."""
     import fasttext
 
-    def tokens(text):
-        return " ".join(re.findall(r"\w+|[^\w\s]", text.lower()))
-
-    rows, held = frames(train, test)
     names = sorted(set(rows.label))
     with tempfile.NamedTemporaryFile("w") as file:
         for text, label in zip(rows.text, rows.label, strict=True):
@@ -69,17 +72,30 @@ def fast_text(train, test):
         model = fasttext.train_supervised(
             file.name, lr=0.8, epoch=40, wordNgrams=2, dim=50, thread=2, verbose=0
         )
-    found, _ = model.predict([tokens(text) for text in held.text])
-    predicted = [names[int(best[0].removeprefix("__label__"))] for best in found]
+    return model, names
+
+
+def fast_text_labels(model, names, texts):
+    found, _ = model.predict([tokens(text) for text in texts])
+    return [names[int(best[0].removeprefix("__label__"))] for best in found]
+
+
+def fast_text(train, test):
+    rows, held = frames(train, test)
+    predicted = fast_text_labels(*fit_fast_text(rows), held.text)
     return 50, Counter(zip(held.label, predicted, strict=True))
 
 
-def on_spark(fit, train, test):
+def ordinary_session():
     from pyspark.sql import SparkSession
 
     builder = SparkSession.builder.master("local[2]").config("spark.driver.memory", "8g")
     builder = builder.config("spark.ui.enabled", "false").config("spark.driver.host", "127.0.0.1")
-    spark = builder.config("spark.sql.shuffle.partitions", "2").getOrCreate()
+    return builder.config("spark.sql.shuffle.partitions", "2").getOrCreate()
+
+
+def on_spark(fit, train, test):
+    spark = ordinary_session()
     rows = spark.read.parquet(train)
     rows, held = (rows, spark.read.parquet(test)) if test else rows.randomSplit([4.0, 1.0], 0)
     width, predicted = fit(rows, held)

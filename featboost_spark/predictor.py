@@ -177,7 +177,13 @@ class Predictor:
         return np.vstack([np.zeros((0, len(self.classes))), *parts])
 
     def _computed(self, documents: Any, wanted: list[str]) -> Iterator[dict[str, Column]]:
-        (texts, side), model = as_model_input(documents, self._steps), self._steps
+        model = self._steps
+        if type(documents) is list and len(documents) == len(wanted) == 1:
+            column = model.compute_one(documents[0], wanted[0])
+            if column is not None:
+                yield {wanted[0]: column}
+                return
+        texts, side = as_model_input(documents, model)
         for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
             rows = max(1, min(len(chunk) * _BATCH_BYTES // max(chunk.nbytes, 1), _BATCH_ROWS))
             for first in range(0, len(chunk), rows):

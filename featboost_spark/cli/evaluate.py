@@ -38,7 +38,7 @@ def evaluate(
       featboost evaluate new-run march.csv --against run --out comparison
     """
     request = with_labels(request_from(locals()), unlabelled, None)
-    with started("evaluate", request, directory, against or "") as (workflow, progress):
+    with started("evaluate", request, directory, against or "", fits=False) as (workflow, progress):
         metrics = workflow.evaluate(directory, request, progress, against)
     show(summary_with(_lines(metrics), metrics["documents"], out))
 

@@ -26,4 +26,6 @@ def phrases(
     Example:
       featboost phrases abstracts.jsonl --out phrases
     """
-    perform("new_documents", "phrases", request_from(locals() | {"recipe": "entity-cf"}))
+    perform(
+        "new_documents", "phrases", request_from(locals() | {"recipe": "entity-cf"}), fits=False
+    )

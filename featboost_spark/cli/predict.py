@@ -46,6 +46,7 @@ def predict(
         "predict",
         request_from(locals()),
         directory,
+        fits=False,
         top=top,
         min_precision=min_precision,
     )

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from featboost_spark.core.progress import Progress
     from featboost_spark.workflows.request import Request
 
-_APPLY_A_MODEL = ("new_documents", "evaluate")
-
 
 def request_from(given: dict[str, Any], recipe: Any = None) -> Request:
     """A request from a command's arguments. Settings are checked here, before Spark starts."""
@@ -48,11 +46,13 @@ def request_from(given: dict[str, Any], recipe: Any = None) -> Request:
 
 
 @contextmanager
-def started(module: str, request: Request, *others: str) -> Iterator[tuple[Any, Progress]]:
+def started(
+    module: str, request: Request, *others: str, fits: bool = True
+) -> Iterator[tuple[Any, Progress]]:
     """A running Spark, with the named module of `workflows` and the terminal's progress.
 
-    `others` are any paths that the command uses beside the request's. A small job that applies
-    saved runs gets no JVM.
+    `others` are any paths that the command uses beside the request's. A small job gets no JVM,
+    unless it `fits` something.
     """
     name = f"featboost_spark.workflows.{module}"
     paths = [str(path) for path in (*request.sources, request.out, *others) if path]
@@ -62,7 +62,7 @@ def started(module: str, request: Request, *others: str) -> Iterator[tuple[Any, 
         from featboost_spark.engine.session import spark_context
 
         progress = TerminalProgress()
-        if module in _APPLY_A_MODEL and _is_small(request, others):
+        if not fits and _is_small(request, others):
             stack.enter_context(without_spark())
         else:
             with progress.stage("start Spark"):
@@ -106,11 +106,13 @@ def _quiet_interruption() -> Iterator[None]:
         sys.exit(130)
 
 
-def perform(module: str, function: str, request: Request, *before: str, **options: Any) -> None:
+def perform(
+    module: str, function: str, request: Request, *before: str, fits: bool = True, **options: Any
+) -> None:
     """Call a workflow with (*before, request, progress, **options), and print its summary."""
     from featboost_spark.cli.terminal import summary
 
-    with started(module, request, *before) as (workflow, progress):
+    with started(module, request, *before, fits=fits) as (workflow, progress):
         metrics = getattr(workflow, function)(*before, request, progress, **options)
     print(summary(metrics, request.out))
 

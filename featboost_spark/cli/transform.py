@@ -28,4 +28,4 @@ def transform(
     Example:
       featboost transform run new.parquet --out new-features
     """
-    perform("new_documents", "transform", request_from(locals()), directory)
+    perform("new_documents", "transform", request_from(locals()), directory, fits=False)

@@ -19,7 +19,8 @@ def scramble(value: np.uint64) -> np.uint64:
 
 
 @compiled
-def _hash_spans(data: np.ndarray, offsets: np.ndarray, seeds: np.ndarray) -> None:
+def hash_spans(data: np.ndarray, offsets: np.ndarray, seeds: np.ndarray) -> None:
+    """Replace each seed with the hash of the bytes data[offsets[i]:offsets[i + 1]]."""
     for span in range(len(seeds)):
         value = scramble(seeds[span] + np.uint64(0x9E3779B97F4A7C15))
         for at in range(offsets[span], offsets[span + 1]):
@@ -32,7 +33,7 @@ def _hashed(data: np.ndarray, offsets: np.ndarray, seeds: np.ndarray | int) -> n
     hashes[:] = seeds
     data = np.ascontiguousarray(data).view(np.uint8)
     data.flags.writeable = False  # One compiled signature, whoever owns the buffer.
-    _hash_spans(data, offsets.astype(np.int64), hashes)
+    hash_spans(data, offsets.astype(np.int64), hashes)
     return hashes
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from featboost_spark.core.block import HASH, SIDE, TEXT, Column
+from featboost_spark.core.plain import standard
 from featboost_spark.core.step import Link, Step, describe_column, needed_links
 from featboost_spark.core.tags import saved_as
 from featboost_spark.core.target import Target
@@ -59,7 +61,7 @@ class Model(Step):
         """The steps that need a pool, by their place among the links."""
         return {place: link.step for place, link in enumerate(self.links) if link.step.needs_pool}
 
-    @property
+    @cached_property
     def classifier(self) -> Any:
         """The step from features to scores. A run without labels has none, which is an error."""
         if not self.target:
@@ -82,6 +84,24 @@ class Model(Step):
         for link in needed_links(self.links, wanted):
             columns |= link.apply(columns)
         return columns
+
+    def compute_one(self, text: str, wanted: str) -> Column | None:
+        """One column for one text, without the overhead of a batch. None if that cannot be."""
+        if wanted not in self._chains:
+            links = needed_links(self.links, [wanted])
+            text_alone = not any({HASH, SIDE}.intersection(link.inputs) for link in links)
+            self._chains[wanted] = links if text_alone else []
+        page = self.reader.plain_page(text) if self._chains[wanted] else None  # type: ignore[attr-defined]
+        if page is None:
+            return None
+        columns = {TEXT: page}
+        for link in self._chains[wanted]:
+            columns |= link.named(link.step.apply_plain(*[columns[name] for name in link.inputs]))
+        return standard(columns[wanted])
+
+    @cached_property
+    def _chains(self) -> dict[str, list[Link]]:
+        return {}
 
     def apply(self, texts: pa.Array) -> Column:
         """The texts' features."""

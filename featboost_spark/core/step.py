@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from featboost_spark.core.block import Column
+from featboost_spark.core.plain import standard
 from featboost_spark.core.tags import saved_as
 
 
@@ -25,6 +26,10 @@ class Step(ABC):
     def apply(self, *columns: Any, **unused: Any) -> Column | tuple[Column, ...]:
         """The output column, or a tuple of them."""
 
+    def apply_plain(self, *columns: Any, **unused: Any) -> Any:
+        """As `apply`, but the inputs and outputs may be in the forms of `core.plain`."""
+        return self.apply(*map(standard, columns))
+
     def describe(self, *inputs: Any, **unused: Any) -> pa.Table | None:
         """For a matrix output, one row a feature: `name`, `kind` and any statistics.
 
@@ -35,6 +40,17 @@ class Step(ABC):
     def __getstate__(self) -> dict[str, Any]:
         """The fields alone: look-up tables and pools are rebuilt or joined where needed."""
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+
+class PlainStep(Step):
+    """A step that does its work in `apply_plain`."""
+
+    @abstractmethod
+    def apply_plain(self, *columns: Any, **unused: Any) -> Any:
+        """The output column, from columns in either form."""
+
+    def apply(self, *columns: Any, **unused: Any) -> Column:
+        return standard(self.apply_plain(*columns))
 
 
 @saved_as("link")
@@ -52,7 +68,7 @@ class Link:
 
     def named(self, result: Column | tuple[Column, ...]) -> dict[str, Column]:
         """The step's result by output name. An output without a name is left out."""
-        results = result if isinstance(result, tuple) else (result,)
+        results = result if type(result) is tuple else (result,)  # A plain form is a named one.
         return {name: value for name, value in zip(self.outputs, results, strict=True) if name}
 
 

@@ -17,10 +17,7 @@ from featboost_spark.io.results.parquet_files import (
     ParquetFolders,
     Part,
     row_groups,
-    write_small_table,
 )
-
-__all__ = ["write_small_table", "write_tables"]
 
 
 def write_tables(parts: Dataset[Part], schemas: dict[str, pa.Schema], folder: Location) -> None:

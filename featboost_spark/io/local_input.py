@@ -16,8 +16,7 @@ from featboost_spark.io.folders import Folder, inspect_folder
 from featboost_spark.io.formats import inspect_file
 from featboost_spark.io.formats.layout import CountedLayout, Span
 from featboost_spark.io.formats.lines import Count, LineLayout, block_spans
-from featboost_spark.io.listing import Listing, list_input, missing_input
-from featboost_spark.io.local_disk import local_location
+from featboost_spark.io.listing import Listing
 from featboost_spark.io.location import FileInfo
 from featboost_spark.io.records import evenly_sized
 from featboost_spark.io.table_files import TableFile, TableSet
@@ -31,16 +30,6 @@ Piece = Callable[[], Iterable[pa.Table]]
 Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 """Does what `map` does, perhaps in parallel."""
 _Range = tuple[int, int | None]
-
-
-def read_local(
-    source: str, columns: Columns, encodings: Encodings
-) -> tuple[TableSet | Folder, Iterator[pa.Table]]:
-    """What a local file, folder or glob holds, and its documents, read in this process."""
-    if (listing := list_input(local_location(source), source)) is None:
-        raise missing_input(source)
-    found = inspect_local(listing, columns, encodings)
-    return found, read_pieces(cut(listing, found, 1)[0])
 
 
 def inspect_local(listing: Listing, columns: Columns, encodings: Encodings) -> TableSet | Folder:

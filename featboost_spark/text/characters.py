@@ -113,15 +113,19 @@ def string_buffers(texts: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
     return data, offsets - offsets[0]
 
 
-def read_utf8(texts: pa.StringArray, lowercase: bool = False) -> Utf8:
-    """Prepare texts for a scan. With `lowercase`, the table's lower case equals `str.lower`."""
-    data, offsets = string_buffers(texts)
-    beyond_ascii = data[data >= 128].tobytes().decode()
+def read_utf8(texts: pa.StringArray | str, lowercase: bool = False) -> Utf8:
+    """Prepare texts, or one, for a scan. With `lowercase`, the table's equals `str.lower`."""
+    if isinstance(texts, str):
+        data = np.frombuffer(texts.encode(), np.uint8)
+        offsets, beyond_ascii = np.array([0, len(data)], np.int32), "" if texts.isascii() else texts
+    else:
+        data, offsets = string_buffers(texts)
+        beyond_ascii = data[data >= 128].tobytes().decode()
     if beyond_ascii:
         # No table can lower these two: one depends on its neighbours, the other becomes two.
         if lowercase and ("Σ" in beyond_ascii or "İ" in beyond_ascii):
-            lowered = [text and text.lower() for text in texts.to_pylist()]
-            return read_utf8(pa.array(lowered, pa.string()))
+            each = [texts] if isinstance(texts, str) else texts.to_pylist()
+            return read_utf8(pa.array([text and text.lower() for text in each], pa.string()))
         codes = np.frombuffer(beyond_ascii.encode("utf-32-le"), np.int32)
         unseen = codes[_TABLE[codes] == 0]
         if len(unseen):

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.core.compiled import inlined
+from featboost_spark.core.compiled import compiled, inlined
+from featboost_spark.core.plain import Tokens
 
 _FIRST_SLOTS = 256
-_STRING_LISTS = pa.list_(pa.dictionary(pa.int32(), pa.string()))
 
 
 class Interner(NamedTuple):
@@ -24,6 +24,7 @@ class Interner(NamedTuple):
     sizes: np.ndarray  # The strings so far, and the slots in use.
 
 
+@compiled
 def new_interner(most_bytes: int, most_strings: int) -> Interner:
     """An empty interner with room for so many bytes and strings."""
     slots = np.empty(8 * most_strings + _FIRST_SLOTS, np.int32)
@@ -34,6 +35,7 @@ def new_interner(most_bytes: int, most_strings: int) -> Interner:
     return Interner(pool, offsets, hashes, slots, np.array([0, _FIRST_SLOTS], np.int64))
 
 
+@compiled
 def interner_for_tokens(text_bytes: int) -> Interner:
     """Room for any tokens of a text: lower case is up to half as long again."""
     return new_interner(2 * text_bytes + 8, text_bytes // 2 + 256)
@@ -85,21 +87,13 @@ def intern(interner: Interner, end: int) -> int:
     return number
 
 
-def _int32_array(values: np.ndarray) -> pa.Int32Array:
-    # pa.array would import pandas, which costs more than most scans.
-    return pa.Array.from_buffers(pa.int32(), len(values), [None, pa.py_buffer(values)])
-
-
-def distinct_strings(interner: Interner) -> pa.StringArray:
-    """A copy of the interned strings, in the order of their numbers."""
-    offsets = interner.offsets[: interner.sizes[0] + 1].copy()
-    data = interner.pool[: offsets[-1]].copy()
-    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+@compiled
+def spellings(interner: Interner) -> tuple[np.ndarray, np.ndarray]:
+    """A copy of the interned strings' bytes, and where each string starts and ends in them."""
+    bounds = interner.offsets[: interner.sizes[0] + 1].copy()
+    return interner.pool[: bounds[-1]].copy(), bounds
 
 
 def string_lists(interner: Interner, numbers: np.ndarray, offsets: np.ndarray) -> pa.ListArray:
     """List i holds the strings numbers[offsets[i]:offsets[i + 1]]. Both arrays are int32."""
-    indices = _int32_array(numbers[: offsets[-1]].copy())
-    values = pa.DictionaryArray.from_arrays(indices, distinct_strings(interner), safe=False)
-    buffers = [None, pa.py_buffer(offsets)]
-    return pa.Array.from_buffers(_STRING_LISTS, len(offsets) - 1, buffers, children=[values])
+    return Tokens(offsets, numbers[: offsets[-1]].copy(), *spellings(interner)).standard()

@@ -79,18 +79,22 @@ def visible_text(texts: pa.StringArray, keep_prose: bool = True) -> pa.StructArr
         for row in _rows_to_inspect(texts)
         if (fields := _inspect(texts[row], keep_prose)) is not None
     }
+    if not changed:
+        return plain_pages(texts)
+    order = np.arange(len(texts))
+    order[list(changed)] = len(texts) + np.arange(len(changed))
+    by_field = zip(plain_pages(texts).flatten(), zip(*changed.values(), strict=True), strict=True)
+    columns = [pa.concat_arrays([old, pa.array(new, pa.string())]) for old, new in by_field]
+    return pa.StructArray.from_arrays([column.take(order) for column in columns], fields=_FIELDS)
+
+
+def plain_pages(texts: pa.StringArray) -> pa.StructArray:
+    """Pages whose `text` is just this, and whose other fields are empty."""
     count = len(texts)
     empty = pa.StringArray.from_buffers(
         count, pa.py_buffer(bytes(4 * count + 4)), pa.py_buffer(b"")
     )
     columns = [texts, empty, empty, empty, pa.nulls(count, pa.string())]
-    if changed:
-        order = np.arange(count)
-        order[list(changed)] = count + np.arange(len(changed))
-        columns = [
-            pa.concat_arrays([column, pa.array(values, pa.string())]).take(order)
-            for column, values in zip(columns, zip(*changed.values(), strict=True), strict=True)
-        ]
     return pa.StructArray.from_arrays(columns, fields=_FIELDS)
 
 

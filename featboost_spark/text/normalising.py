@@ -35,11 +35,12 @@ def normalise(texts: pa.StringArray) -> pa.StringArray:
     filled = np.flatnonzero(np.diff(offsets))
     affected = np.zeros(len(texts), bool)
     affected[filled] = np.logical_or.reduceat(unusual, offsets[filled])
-    changed = [_normalised(text) for text in texts.filter(affected).to_pylist()]
+    changed = [normalise_text(text) for text in texts.filter(affected).to_pylist()]
     return pc.replace_with_mask(texts, pa.array(affected), pa.array(changed, pa.string()))
 
 
-def _normalised(text: str) -> str:
+def normalise_text(text: str) -> str:
+    """`normalise` for one text."""
     text = _ENTITY.sub(_decoded, text) if "&" in text else text
     if text.isascii():
         return text

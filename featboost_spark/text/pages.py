@@ -1,7 +1,9 @@
 """Raw texts as pages, which every tokeniser reads. This is the one place that normalises text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +13,20 @@ from featboost_spark.core.hashing import hash_rows
 from featboost_spark.core.step import Step
 from featboost_spark.core.tags import saved_as
 from featboost_spark.errors import FeatBoostError
-from featboost_spark.text.markup import visible_text
-from featboost_spark.text.normalising import normalise
+from featboost_spark.text.markup import MAX_DOCUMENT_BYTES, plain_pages, visible_text
+from featboost_spark.text.normalising import normalise, normalise_text
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class PlainPage(NamedTuple):
+    """A column of one page that has only its text, as a plain form of `core.plain`."""
+
+    text: str
+
+    def standard(self) -> pa.StructArray:
+        """As `read_pages` gives it."""
+        return plain_pages(pa.array([self.text], pa.string()))
 
 
 def join_texts(parts: Sequence[pa.StringArray]) -> pa.StringArray:
@@ -61,3 +75,11 @@ class PageReader(Step):
     def apply(self, texts: pa.Array) -> tuple[pa.StructArray, np.ndarray]:
         pages = as_pages(texts, self.normalised)
         return pages, hash_rows(pages, self.seed)
+
+    def plain_page(self, text: Any) -> PlainPage | None:
+        """The text's page, or None unless it is a valid string that can hold no markup."""
+        if type(text) is not str or "<" in text or 4 * len(text) > MAX_DOCUMENT_BYTES:
+            return None
+        if not text.isascii() and _SURROGATE.search(text):
+            return None
+        return PlainPage(normalise_text(text) if self.normalised else text)

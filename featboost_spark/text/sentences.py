@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from featboost_spark.core.compiled import inlined, without_allocation
+from featboost_spark.core.plain import strings_in
 from featboost_spark.text.characters import (
     APOSTROPHE,
     CLASS_BITS,
@@ -23,10 +24,10 @@ from featboost_spark.text.characters import (
 )
 from featboost_spark.text.interning import (
     Interner,
-    distinct_strings,
     intern,
     interner_for_tokens,
     pool_end,
+    spellings,
 )
 
 GAP = 2
@@ -76,7 +77,7 @@ def split_sentences(texts: pa.StringArray) -> Tokens:
     numbers = np.zeros((1 + GAP) * len(data) + GAP, np.int32)
     offsets = np.full(len(text_offsets), GAP, np.int64)
     _scan(data, text_offsets, table, interner, numbers, offsets)
-    return Tokens(distinct_strings(interner), numbers[: offsets[-1]], offsets)
+    return Tokens(strings_in(*spellings(interner)), numbers[: offsets[-1]], offsets)
 
 
 @without_allocation

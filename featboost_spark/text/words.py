@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.core.compiled import without_allocation
+from featboost_spark.core.compiled import compiled, without_allocation
+from featboost_spark.core.plain import Tokens
 from featboost_spark.text import characters
 from featboost_spark.text.characters import (
     CLASS_BITS,
@@ -19,7 +20,7 @@ from featboost_spark.text.interning import (
     intern,
     interner_for_tokens,
     pool_end,
-    string_lists,
+    spellings,
 )
 
 # What a character does.
@@ -73,12 +74,32 @@ def split_words(
     character, combining marks, inner apostrophes, `!`, `?`, currency signs and emoji; it splits
     scripts without spaces into characters, and keeps only the first 64 characters of a word.
     """
-    data, text_offsets, table = read_utf8(texts, lowercase)
+    return words_of(texts, style, lowercase).standard()
+
+
+def words_of(texts: pa.StringArray | str, style: str, lowercase: bool) -> Tokens:
+    """`split_words` in the plain form, of texts or of one."""
+    return Tokens(*_split(*read_utf8(texts, lowercase), *_STYLES[style], lowercase))
+
+
+@compiled
+def _split(
+    data: np.ndarray,
+    text_offsets: np.ndarray,
+    table: np.ndarray,
+    roles: np.ndarray,
+    shortest: int,
+    longest: int,
+    lowercase: bool,
+) -> tuple[np.ndarray, ...]:
     interner = interner_for_tokens(len(data))
     numbers = np.empty(len(data), np.int32)
     offsets = np.zeros(len(text_offsets), np.int32)
-    _scan(data, text_offsets, table, *_STYLES[style], lowercase, interner, numbers, offsets)
-    return string_lists(interner, numbers, offsets)
+    _scan(
+        data, text_offsets, table, roles, shortest, longest, lowercase, interner, numbers, offsets
+    )
+    words, bounds = spellings(interner)
+    return offsets, numbers[: offsets[-1]].copy(), words, bounds
 
 
 @without_allocation

@@ -11,9 +11,10 @@ from featboost_spark.core.progress import Progress
 from featboost_spark.engine.blocks import IN_A_PARTITION, Blocks
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.hadoop import locate
-from featboost_spark.engine.parquet import write_small_table, write_tables
+from featboost_spark.engine.parquet import write_tables
 from featboost_spark.io.location import Location
 from featboost_spark.io.results.feature_set import SKIPPED, SKIPPED_SCHEMA
+from featboost_spark.io.results.parquet_files import write_small_table
 from featboost_spark.io.results.row_files import ROW_FILE_SUFFIXES, write_rows
 from featboost_spark.io.results.single_file import require_replaceable
 from featboost_spark.workflows import writing

@@ -6,7 +6,9 @@ import pytest
 
 from featboost_spark.io.columns import Columns
 from featboost_spark.io.encodings import Encodings
-from featboost_spark.io.local_input import read_local
+from featboost_spark.io.listing import list_input, missing_input
+from featboost_spark.io.local_disk import local_location
+from featboost_spark.io.local_input import cut, inspect_local, read_pieces
 
 
 @pytest.fixture
@@ -15,7 +17,10 @@ def read_here():
 
     def read(source, encoding=None, fallback=None, **columns):
         encodings = Encodings.checked(encoding, fallback)
-        found, tables = read_local(str(source), Columns(**columns), encodings)
+        if (listing := list_input(local_location(source), str(source))) is None:
+            raise missing_input(str(source))
+        found = inspect_local(listing, Columns(**columns), encodings)
+        tables = read_pieces(cut(listing, found, 1)[0])
         return pa.concat_tables(tables).to_pylist(), found
 
     return read

@@ -64,8 +64,11 @@ def test_a_local_input_is_read_without_spark(tmp_path):
     (tmp_path / "a.csv").write_text("text,label\none,a\n")
     program = """
 import sys
-from featboost_spark.io.local_input import Columns, Encodings, read_local
-(table,) = read_local(sys.argv[1], Columns(), Encodings())[1]
+from featboost_spark.io.listing import list_input
+from featboost_spark.io.local_disk import local_location
+from featboost_spark.io.local_input import Columns, Encodings, cut, inspect_local, read_pieces
+listing = list_input(local_location(sys.argv[1]), sys.argv[1])
+(table,) = read_pieces(cut(listing, inspect_local(listing, Columns(), Encodings()), 1)[0])
 assert table["text"].to_pylist() == ["one"] and "pyspark" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)

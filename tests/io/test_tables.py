@@ -13,11 +13,12 @@ from scipy import sparse
 
 from featboost_spark.core.vectors import to_vectors
 from featboost_spark.engine.hadoop import locate
-from featboost_spark.engine.parquet import write_small_table, write_tables
+from featboost_spark.engine.parquet import write_tables
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.io.local_disk import LocalLocation
 from featboost_spark.io.results import parquet_files
 from featboost_spark.io.results.directory import OutputDirectory
+from featboost_spark.io.results.parquet_files import write_small_table
 from featboost_spark.io.results.schemas import spark_schema, vector_field
 from tests.helpers import dataset_of
 from tests.viewfs import root_on, strict

@@ -46,11 +46,11 @@ def longest_first(word, pieces):
 @settings(deadline=None, derandomize=True)
 @given(
     st.sets(st.from_regex(r"(##)?[abé]{1,4}", fullmatch=True), min_size=1, max_size=20),
-    st.lists(st.text("abBé'", max_size=12), max_size=8),
+    st.lists(st.text("abBé'", max_size=12), max_size=8, unique=True),
 )
 def test_words_are_cut_into_the_longest_pieces_that_fit(pieces, words):
     ordered = sorted(pieces)
-    starts, found = PieceCutter(pa.array(ordered)).cut(pa.array(words, pa.string()))
+    starts, found = PieceCutter(pa.array(ordered)).cut(pa.array([words], pa.list_(pa.string())))
     cut = [[ordered[at] for at in part] for part in np.split(found, starts[1:])[:-1]]
     assert cut == [longest_first(word.lower(), pieces) for word in words]
 

@@ -81,7 +81,7 @@ def test_dense_columns_follow_the_terms_and_the_row_has_the_plans_length(sample)
     dense = sample[COMPONENTS] / np.linalg.norm(sample[COMPONENTS], axis=1, keepdims=True)
     plan = Plan(303, (Dense(COMPONENTS, 3, 2.0),), False, 0.8, 1.0)
     terms = plan.terms(trials.learn(sample, trials.ALL_ROWS, None, 500, 0).ranking)
-    features = terms.beside(sample[TERMS], [(dense, 2.0)]).toarray()
+    features = terms.beside(sample[TERMS], [(dense, 2.0)]).standard().toarray()
     np.testing.assert_allclose(np.linalg.norm(features, axis=1), 0.8, atol=1e-5)
     np.testing.assert_allclose(features[:, 300:], dense * 0.8 * 2 / 5**0.5, atol=1e-5)
 

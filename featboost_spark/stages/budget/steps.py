@@ -6,17 +6,15 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from featboost_spark.core.compiled import compiled
 from featboost_spark.core.keep_columns import KeepColumns
-from featboost_spark.core.step import Step
+from featboost_spark.core.plain import SparseRows, standard
+from featboost_spark.core.step import PlainStep, Step
 from featboost_spark.core.tags import saved_as
 from featboost_spark.core.vectors import (
     Matrix,
     as_dense,
-    as_sparse,
-    csr_arrays,
     mixed_widths,
     unit_rows,
 )
@@ -25,7 +23,7 @@ from featboost_spark.stages.pca.steps import Projection
 
 @saved_as("scaled-columns")
 @dataclass(frozen=True)
-class ScaledColumns(Step):
+class ScaledColumns(PlainStep):
     """Keeps some columns, multiplies each by its scale, and brings each row to one length."""
 
     columns: np.ndarray
@@ -45,28 +43,23 @@ class ScaledColumns(Step):
     def _scales(self) -> np.ndarray:
         return np.append(self.scales, 0).astype(np.float32)
 
-    def apply(self, matrix: Matrix) -> sparse.csr_matrix:
+    def apply_plain(self, matrix: Matrix | SparseRows) -> SparseRows:
         """float32[rows, kept columns]."""
         return self.beside(matrix, [])
 
     def beside(
-        self, matrix: Matrix, dense: Sequence[tuple[np.ndarray, float]]
-    ) -> sparse.csr_matrix:
+        self, matrix: Matrix | SparseRows, dense: Sequence[tuple[np.ndarray, float]]
+    ) -> SparseRows:
         """The kept columns, then each dense matrix times its weight and the terms' length."""
-        if matrix.shape[1] != self.width:
-            raise mixed_widths(self.width, matrix.shape[1])
-        rows = matrix if isinstance(matrix, sparse.csr_matrix) else as_sparse(matrix)
-        count, source = rows.shape[0], csr_arrays(rows, np.int32)
+        count, width = matrix.shape
+        if width != self.width:
+            raise mixed_widths(self.width, width)
         parts = [part * np.float32(weight * self.length) for part, weight in dense]
         if len(parts) != 1:
             parts = [np.hstack(parts) if parts else np.empty((count, 0))]
-        added = np.ascontiguousarray(parts[0], np.float32)
-        most = len(source[1]) + added.size
-        starts, columns = np.empty(count + 1, np.int32), np.empty(most, np.int32)
-        values = np.empty(most, np.float32)
-        _cut(*source, self._places, self._scales, self.length, added, starts, columns, values)
-        kept = values[: starts[-1]], columns[: starts[-1]], starts
-        return sparse.csr_matrix(kept, (count, len(self.columns) + added.shape[1]))
+        added, rows = np.ascontiguousarray(parts[0], np.float32), SparseRows.of(matrix, np.float32)
+        kept = _cut(*rows[:3], self._places, self._scales, self.length, added)
+        return SparseRows(*kept, (count, len(self.columns) + added.shape[1]))  # type: ignore[call-arg]
 
     def describe(self, features: pa.Table | None) -> pa.Table:
         """The kept features, with their `scale` and any `importance`."""
@@ -102,7 +95,7 @@ class TermComponents(Step):
 
 @saved_as("budgeted-features")
 @dataclass(frozen=True)
-class BudgetedFeatures(Step):
+class BudgetedFeatures(PlainStep):
     """The kept terms, then any components, then the dense inputs. Weights are lengths beside the
     terms' own."""
 
@@ -111,9 +104,9 @@ class BudgetedFeatures(Step):
     component_weight: float = 0.5  # Format 1 has no such field, and means this value.
     dense_weights: Sequence[float] = ()
 
-    def apply(self, matrix: Matrix, *dense: Matrix) -> sparse.csr_matrix:
+    def apply_plain(self, matrix: Matrix | SparseRows, *dense: Matrix) -> SparseRows:
         """float32[rows, features], from the term matrix and a matrix for each dense weight."""
-        parts = list(zip(map(as_dense, dense), self.dense_weights, strict=True))
+        parts = list(zip(map(as_dense, map(standard, dense)), self.dense_weights, strict=True))
         if self.components:
             parts.insert(0, (self.components.apply(matrix), self.component_weight))
         return self.terms.beside(matrix, parts)
@@ -127,19 +120,17 @@ class BudgetedFeatures(Step):
 
 @compiled
 def _cut(
-    starts: np.ndarray,
-    columns: np.ndarray,
     values: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
     places: np.ndarray,
     scales: np.ndarray,
     length: float,
     added: np.ndarray,
-    new_starts: np.ndarray,
-    new_columns: np.ndarray,
-    new_values: np.ndarray,
-) -> None:
-    used = np.uint64(0)
-    new_starts[0] = 0
+) -> tuple[np.ndarray, ...]:
+    most, used = len(columns) + added.size, np.uint64(0)
+    new_starts, new_columns = np.zeros(len(starts), np.int32), np.empty(most, np.int32)
+    new_values = np.empty(most, np.float32)
     for row in range(len(starts) - 1):
         first, total = used, 0.0
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
@@ -155,3 +146,4 @@ def _cut(
             new_columns[used], new_values[used] = len(scales) - 1 + column, added[row, column]
             used += np.uint64(added[row, column] != 0)
         new_starts[row + 1] = used
+    return new_values[:used], new_columns[:used], new_starts

@@ -108,7 +108,7 @@ def try_plan(
 ) -> Trial:
     """Train on the fold's features under this plan, and predict its held-out rows."""
     dense = [(sample[part.name], part.weight) for part in plan.dense]
-    features = plan.terms(fit.ranking).beside(sample[TERMS], dense)
+    features = plan.terms(fit.ranking).beside(sample[TERMS], dense).standard()
     classifier = quick_classifier(
         features[fit.trained], fit.labels, classes, cost, plan.class_weight_power, seed
     )

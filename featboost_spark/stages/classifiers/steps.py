@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from featboost_spark.core.compiled import compiled
+from featboost_spark.core.compiled import inlined, vectorised
+from featboost_spark.core.plain import SparseRows
 from featboost_spark.core.step import Step
 from featboost_spark.core.tags import saved_as
 from featboost_spark.core.vectors import Matrix, dense_row
@@ -68,30 +69,51 @@ class LinearClassifier(Classifier):
     def scores(self, rows: Matrix) -> np.ndarray:
         if isinstance(rows, np.ndarray):
             return rows.astype(np.float64, copy=False) @ self.weights + self.intercepts
-        scores = np.empty((rows.shape[0], len(self.intercepts)))
-        scores[:] = self.intercepts
-        starts, columns = rows.indptr.astype(np.int64), rows.indices.astype(np.int32)
-        _add_products(starts, columns, rows.data.astype(np.float64), self.weights, scores)
-        return scores
+        rows = SparseRows.of(rows, np.float32 if rows.data.dtype == np.float32 else np.float64)
+        return _products(*rows[:3], self.weights, self.intercepts)
+
+    def apply_plain(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        return self.apply(rows)  # `scores` takes either form.
 
     def contributions(self, row: Matrix, class_index: int) -> np.ndarray:
         return dense_row(row) * self.weights[:, class_index]
 
 
-@compiled
-def _add_products(
-    starts: np.ndarray,
-    columns: np.ndarray,
+@inlined
+def _eight(array: np.ndarray) -> tuple[Any, ...]:
+    """The first values as a tuple, which the compiler keeps in registers."""
+    return array[0], array[1], array[2], array[3], array[4], array[5], array[6], array[7]
+
+
+@vectorised
+def _products(
     values: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
     weights: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """SciPy would either sum in float32 or copy all the weights at every call."""
+    intercepts: np.ndarray,
+) -> np.ndarray:
+    """SciPy would either sum in float32 throughout or copy all the weights at every call.
+
+    Here a few products at a time are summed in the rows' precision, and those sums in float64.
+    """
+    scores = np.empty((len(starts) - 1, len(intercepts)))
     for row in range(len(scores)):
-        for at in range(starts[row], starts[row + 1]):
-            column, value = columns[at], values[at]
-            for label in range(scores.shape[1]):
+        for label in range(len(intercepts)):
+            scores[row, label] = intercepts[label]
+        rest = starts[row + 1] - (starts[row + 1] - starts[row]) % 8
+        for at in range(np.uint64(starts[row]), np.uint64(rest), np.uint64(8)):
+            held, factors = _eight(columns[at:]), _eight(values[at:])
+            for label in range(len(intercepts)):
+                total = factors[0] * weights[np.uint32(held[0]), label]
+                for step in range(1, 8):
+                    total += factors[step] * weights[np.uint32(held[step]), label]
+                scores[row, label] += total
+        for at in range(rest, starts[row + 1]):
+            column, value = np.uint32(columns[at]), values[at]
+            for label in range(len(intercepts)):
                 scores[row, label] += value * weights[column, label]
+    return scores
 
 
 @saved_as("stump-classifier")

@@ -7,7 +7,9 @@ import pyarrow as pa
 from scipy import sparse
 
 from featboost_spark.core.compiled import compiled, inlined
-from featboost_spark.core.hashing import string_bytes
+from featboost_spark.core.hashing import hash_spans, hash_strings, string_bytes
+from featboost_spark.core.key_table import KeyTable, find_keys
+from featboost_spark.core.plain import Tokens
 
 CONTINUATION = "##"  # Marks a piece that lies inside a word.
 MOST_WORDS = 2000  # Of a text. Later ones hardly move its vector.
@@ -22,8 +24,7 @@ class PieceUses(NamedTuple):
     starts: np.ndarray  # [texts + 1]
     pieces: np.ndarray
     weights: np.ndarray  # 1 + log(the word's count in the text).
-    words: np.ndarray  # The place of each use's word in `vocabulary`.
-    vocabulary: pa.StringArray
+    words: np.ndarray  # The number of each use's word among the `Tokens`.
 
     def matrix(self, pieces: int) -> sparse.csr_matrix:
         """float32[texts, pieces]: the summed weights."""
@@ -38,25 +39,17 @@ class PieceCutter:
 
     def __init__(self, pieces: pa.StringArray) -> None:
         """`pieces` must be distinct, and sorted by their bytes."""
-        self._data, bounds = string_bytes(pieces)
-        self._bounds = np.array(bounds)
+        data, bounds = string_bytes(pieces)
+        self._pieces = data, np.array(bounds), KeyTable(hash_strings(pieces)).slots
 
-    def cut(self, words: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
-        """Where each word's pieces start, [words + 1], and the pieces' numbers."""
-        data, bounds = string_bytes(words)
-        starts, pieces = np.zeros(len(bounds), np.int32), np.empty(len(data), np.int32)
-        _cut(self._data, self._bounds, data, np.array(bounds), starts, pieces)
-        return starts, pieces[: starts[-1]]
+    def cut(self, tokens: pa.ListArray | Tokens) -> tuple[np.ndarray, np.ndarray]:
+        """Where each distinct word's pieces start, [words + 1], and the pieces' numbers."""
+        return _cut(*self._pieces, *Tokens.of(tokens)[2:])
 
-    def uses(self, tokens: pa.ListArray) -> PieceUses:
+    def uses(self, tokens: pa.ListArray | Tokens) -> PieceUses:
         """The pieces in each list of words."""
-        values = tokens.values
-        if not isinstance(values, pa.DictionaryArray):
-            values = values.cast(pa.string()).fill_null("").dictionary_encode()
-        offsets = np.array(tokens.offsets.to_numpy(), np.int32)
-        numbers = np.array(values.indices.to_numpy(), np.int32)
-        starts, pieces, weights, words = _list_uses(offsets, numbers, *self.cut(values.dictionary))
-        return PieceUses(starts, pieces, weights, words, values.dictionary)
+        tokens = Tokens.of(tokens)
+        return PieceUses(*_list_uses(tokens.offsets, tokens.numbers, *self.cut(tokens)))
 
 
 @inlined
@@ -78,16 +71,22 @@ def _first_from(
 def _cut(
     data: np.ndarray,
     bounds: np.ndarray,
+    slots: np.ndarray,
     text: np.ndarray,
     word_bounds: np.ndarray,
-    starts: np.ndarray,
-    pieces: np.ndarray,
-) -> None:
+) -> tuple[np.ndarray, np.ndarray]:
+    starts, pieces = np.zeros(len(word_bounds), np.int32), np.empty(len(text), np.int32)
+    hashes = np.zeros(len(starts) - 1, np.uint64)
+    hash_spans(text, word_bounds, hashes)
+    whole = find_keys(slots, hashes)  # Most words are one piece, and need no search.
     count, used = len(bounds) - 1, 0
     first_marked = _first_from(data, bounds, 0, count, 0, _MARK)
     last_marked = _first_from(data, bounds, first_marked, count, 0, _MARK + 1)
     for word in range(len(starts) - 1):
         at, end, inside = np.int64(word_bounds[word]), word_bounds[word + 1], False
+        if at < end and whole[word] >= 0:
+            pieces[used], at = whole[word], end
+            used += 1
         while at < end:
             best, longest = -1, 0
             for marked in range(1 + inside):
@@ -108,6 +107,7 @@ def _cut(
                 used += 1
             at += max(longest, 1)
         starts[word + 1] = used
+    return starts, pieces[:used]
 
 
 @compiled

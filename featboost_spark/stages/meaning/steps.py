@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.core.step import Step
+from featboost_spark.core.plain import Tokens
+from featboost_spark.core.step import PlainStep
 from featboost_spark.core.tags import saved_as
 from featboost_spark.core.vectors import unit_rows
 from featboost_spark.stages.meaning.axes import axis_names, frequent_words, principal_axes
@@ -17,7 +18,7 @@ _PRIOR_ROWS = 8  # Keeps words of a few texts out of the columns' names.
 
 @saved_as("meaning-columns")
 @dataclass(frozen=True)
-class MeaningColumns(Step):
+class MeaningColumns(PlainStep):
     """A table that has been centred on a corpus and cut to that corpus's main axes."""
 
     table: WordTable
@@ -43,9 +44,9 @@ class MeaningColumns(Step):
         positions = own.apply(each) * (holders / (holders + _PRIOR_ROWS))[:, None]
         return MeaningColumns(own, axis_names(KIND, words, positions))
 
-    def apply(self, tokens: pa.ListArray) -> np.ndarray:
+    def apply_plain(self, tokens: pa.ListArray | Tokens) -> np.ndarray:
         """float32[texts, columns], in rows of length 1. Without a known piece, a row is 0."""
-        return self.table.apply(tokens)
+        return self.table.apply_plain(tokens)
 
     def describe(self, tokens: None) -> pa.Table:
         """Each column's `name` and `kind`."""
@@ -56,10 +57,10 @@ class MeaningColumns(Step):
 
         Returns each word with its part, the weightiest first. The parts sum to the whole.
         """
-        uses = self.table.cutter.uses(tokens)
+        uses, words = self.table.cutter.uses(tokens), Tokens.of(tokens).words
         parts = self.table.vectors(uses.pieces).astype(np.float64) * uses.weights[:, None]
         sums = parts.sum(axis=0)
         rates = np.divide(contributions, sums, out=np.zeros(len(sums)), where=sums != 0)
         by_word = np.bincount(uses.words, parts @ rates)
         order = np.argsort(-abs(by_word), kind="stable")
-        return [(uses.vocabulary[at].as_py(), float(by_word[at])) for at in order if by_word[at]]
+        return [(words[at].as_py(), float(by_word[at])) for at in order if by_word[at]]

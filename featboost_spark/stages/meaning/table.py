@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from featboost_spark.core.compiled import compiled
-from featboost_spark.core.step import Step
+from featboost_spark.core.plain import Tokens
+from featboost_spark.core.step import PlainStep
 from featboost_spark.core.tags import saved_as
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.stages.meaning.pieces import PieceCutter, PieceUses
@@ -22,7 +23,7 @@ _LARGEST_CODE = 31  # Finer values change no result, and these pack into a small
 
 @saved_as("word-table")
 @dataclass(frozen=True)
-class WordTable(Step):
+class WordTable(PlainStep):
     """Piece i's vector is `codes[i] * scales[i]`. Its length is the piece's weight in a text."""
 
     pieces: pa.StringArray  # Distinct, and sorted by their bytes.
@@ -51,7 +52,7 @@ class WordTable(Step):
         _add_rows(uses.starts, uses.pieces, uses.weights, self.codes, self.scales, unit, sums)
         return sums
 
-    def apply(self, tokens: pa.ListArray) -> np.ndarray:
+    def apply_plain(self, tokens: pa.ListArray | Tokens) -> np.ndarray:
         """float32[texts, dimensions], in rows of length 1. Without a known piece, a row is 0."""
         return self.sums(self.cutter.uses(tokens), unit=True)
 

@@ -1,13 +1,15 @@
 """Word and character n-grams as 64-bit keys. Only the terms that are kept get spelled out."""
 
+import threading
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 from featboost_spark.core.compiled import compiled
-from featboost_spark.core.hashing import hash_strings, scramble, string_bytes
-from featboost_spark.core.key_table import NO_KEY
+from featboost_spark.core.hashing import hash_spans, scramble
+from featboost_spark.core.plain import SparseRows, Tokens, strings_in
 from featboost_spark.stages.terms.settings import TermSettings
 
 _WILDCARD, _FIELD_MARK = b"*:"
@@ -15,6 +17,7 @@ _WILDCARD, _FIELD_MARK = b"*:"
 _LEAD_FACTOR, _SIZE_FACTOR = np.uint64(0xD1342543DE82EF95), np.uint64(0xAF251AF3B0F025B5)
 # Where each band of sizes starts: 1, 2, 3, 4, 6, 8, 11, 16 and so on.
 _BANDS = np.unique(np.round(2 ** (np.arange(64) / 2)).astype(np.int64))
+_scratch = threading.local()
 
 
 class Ngrams:
@@ -25,70 +28,48 @@ class Ngrams:
     document, one for each place among the lead words and one for its size.
     """
 
-    def __init__(self, tokens: pa.ListArray, settings: TermSettings) -> None:
-        values = tokens.values
-        if not isinstance(values, pa.DictionaryArray):
-            values = values.cast(pa.string()).fill_null("").dictionary_encode()
-        self._words = values.dictionary
-        self._tokens = np.array(values.indices.to_numpy(), np.int32)
-        self._offsets = np.array(tokens.offsets.to_numpy(), np.int32)
-        shortest, longest = settings.ngram_range
-        self._runs = range(max(shortest, 2), longest + 1)
-        self._has_words = shortest == 1
+    def __init__(self, tokens: pa.ListArray | Tokens, settings: TermSettings) -> None:
+        self._tokens = Tokens.of(tokens)
+        self._has_words, parts, self._runs = _term_lengths(
+            settings.ngram_range, settings.char_ngram_range, tuple(settings.prefix_lengths)
+        )
         self._lead = settings.lead_words
         self._own = self._lead + settings.size_term  # Keys for each document.
         self._part_kind = "characters" if settings.char_ngram_range else "prefix"
-        self._inner, self._inner_starts = _inner_terms(self._words, settings)
-        inner = len(self._inner)
-        self._first_own = inner + len(self._runs) * len(self._tokens)
-        self.keys = np.full(self._first_own + len(tokens) * self._own, NO_KEY, np.uint64)
-        self.keys[:inner] = hash_strings(self._inner)
-        word_keys = hash_strings(self._words)
-        for place, length in enumerate(self._runs):
-            keys = self.keys[inner + place * len(self._tokens) :]
-            _run_keys(self._offsets, self._tokens, word_keys, length, keys)
-        own = self.keys[self._first_own :].reshape(len(tokens), self._own)
-        if self._lead:
-            places = self._offsets[:-1, None] + np.arange(self._lead)
-            held = places < self._offsets[1:, None]
-            own[:, : self._lead][held] = word_keys[self._tokens[places[held]]] * _LEAD_FACTOR
-        if settings.size_term:
-            own[:, -1] = self._bands().astype(np.uint64) * _SIZE_FACTOR
+        self.keys, self._inner_starts, *self._inner = _all_keys(
+            *self._tokens, self._has_words, parts, self._runs, self._lead, self._own
+        )
 
-    def _bands(self) -> np.ndarray:
-        """Each document's band, from 1. An empty one has 0, which gives NO_KEY."""
-        return _BANDS.searchsorted(self._offsets[1:] - self._offsets[:-1], "right")
-
-    def count(self, columns: np.ndarray, width: int) -> sparse.csr_matrix:
+    def count(self, columns: np.ndarray, width: int) -> SparseRows:
         """Each document's counts, given the column (or -1) of each key. Indices are unsorted."""
-        inner_terms = int(np.diff(self._inner_starts)[self._tokens].sum())
-        most = inner_terms + len(self.keys) - len(self._inner)
-        most = min(most, width * len(self._offsets)) + 1
-        starts = np.zeros(len(self._offsets), np.int32)
-        indices, counts = np.empty(most, np.int32), np.empty(most, np.float32)
-        tallies = np.zeros(width + 1, np.int32)
-        shape = (self._offsets, self._tokens, self._inner_starts, len(self._runs), self._own)
-        _count(*shape, columns, tallies, starts, indices, counts)
-        used = starts[-1]
-        return sparse.csr_matrix((counts[:used], indices[:used], starts), (len(starts) - 1, width))
+        # Counting leaves the tallies at 0, and new ones would cost more than one text's work.
+        if len(getattr(_scratch, "tallies", ())) <= width:
+            _scratch.tallies = np.zeros(width + 1, np.int32)
+        offsets, numbers, _, _ = self._tokens
+        layout = offsets, numbers, self._inner_starts, len(self._runs), self._own
+        counts = _count(*layout, columns, _scratch.tallies[: width + 1])
+        return SparseRows(*counts, (len(offsets) - 1, width))  # type: ignore[call-arg]
 
     def spell(self, places: np.ndarray) -> pa.Table:
         """`name` and `kind` of the terms at these ascending places in `keys`."""
-        inner = places[places < len(self._inner)]
-        names = [self._inner.take(inner)]
+        words, (offsets, numbers, _, _) = self._tokens.words, self._tokens
+        inner_terms = int(self._inner_starts[-1])
+        first_own = inner_terms + len(self._runs) * len(numbers)
+        inner, runs, own = np.split(places, places.searchsorted([inner_terms, first_own]))
+        names = [strings_in(*self._inner).take(inner)]
         is_word = self._has_words & np.isin(inner, self._inner_starts)
         kinds = [pc.if_else(is_word, "word", self._part_kind)]
-        runs, own = np.split(places[len(inner) :], [(places < self._first_own).sum() - len(inner)])
-        run, first = np.divmod(runs - len(self._inner), max(len(self._tokens), 1))
+        run, first = np.divmod(runs - inner_terms, max(len(numbers), 1))
         for place, length in enumerate(self._runs):
             at = first[run == place]
-            words = [self._words.take(self._tokens[at + step]) for step in range(length)]
-            names.append(pc.binary_join_element_wise(*words, " "))
+            spelled = [words.take(numbers[at + step]) for step in range(length)]
+            names.append(pc.binary_join_element_wise(*spelled, " "))
             kinds.append(pa.repeat("ngram", len(at)))
-        document, position = np.divmod(own - self._first_own, max(self._own, 1))
+        document, position = np.divmod(own - first_own, max(self._own, 1))
         is_lead = position < self._lead
-        leads = self._words.take(self._tokens[(self._offsets[document] + position)[is_lead]])
-        sizes = [f"size:{_BANDS[b - 1]}-{_BANDS[b] - 1}" for b in self._bands()[document[~is_lead]]]
+        leads = words.take(numbers[(offsets[document] + position)[is_lead]])
+        bands = _BANDS.searchsorted(np.diff(offsets)[document[~is_lead]], "right")
+        sizes = [f"size:{_BANDS[band - 1]}-{_BANDS[band] - 1}" for band in bands]
         own_names = np.empty(len(own), object)
         own_names[is_lead] = pc.binary_join_element_wise("lead:", leads, "").to_pylist()
         own_names[~is_lead] = sizes
@@ -97,28 +78,51 @@ class Ngrams:
         return pa.table({"name": pa.concat_arrays(names), "kind": pa.concat_arrays(kinds)})
 
 
-def _inner_terms(
-    words: pa.StringArray, settings: TermSettings
-) -> tuple[pa.StringArray, np.ndarray]:
-    """The terms within each word, and where each word's terms start."""
-    whole = settings.ngram_range[0] == 1
-    shortest, longest = settings.char_ngram_range or (1, 0)
+@cache
+def _term_lengths(
+    runs: tuple[int, int], characters: tuple[int, int] | None, prefixes: tuple[int, ...]
+) -> tuple[bool, np.ndarray, np.ndarray]:
+    """Whether words are terms; the `lengths` of `_cut_words`; and those of the longer runs."""
+    shortest, longest = characters or (1, 0)
     # A prefix is the character n-gram at the word's start, whose edge counts as a character.
     anywhere = dict.fromkeys(range(shortest, longest + 1), True)
-    parts = {length + 1: False for length in settings.prefix_lengths} | anywhere
-    if not parts:
-        starts = np.arange(len(words) + 1, dtype=np.int32) * whole
-        return words[: starts[-1]], starts
-    data, bounds = string_bytes(words)
-    size = int(bounds[-1] - bounds[0])
-    most = len(words) * (1 + len(parts)) + (size + len(words)) * len(anywhere)
-    text = np.empty(size + most * (4 * max(parts) + 2), np.uint8)
-    ends, starts = np.zeros(most + 1, np.int32), np.zeros(len(words) + 1, np.int32)
-    edges = np.empty(size + 3, np.int64)
-    lengths = np.array(sorted(parts.items()), np.int64)
-    _cut_words(data, np.array(bounds), whole, lengths, edges, text, ends, starts)
-    buffers = pa.py_buffer(ends), pa.py_buffer(text)
-    return pa.StringArray.from_buffers(int(starts[-1]), *buffers), starts
+    parts = {length + 1: False for length in prefixes} | anywhere
+    lengths = np.array(sorted(parts.items()), np.int64).reshape(len(parts), 2)
+    return runs[0] == 1, lengths, np.arange(max(runs[0], 2), runs[1] + 1)
+
+
+@compiled
+def _all_keys(
+    offsets: np.ndarray,
+    tokens: np.ndarray,
+    data: np.ndarray,
+    bounds: np.ndarray,
+    whole: bool,
+    parts: np.ndarray,
+    runs: np.ndarray,
+    lead: int,
+    own: int,
+) -> tuple[np.ndarray, ...]:
+    """The keys; where each word's inner terms start; and those terms' bytes and bounds."""
+    words, size = len(bounds) - 1, bounds[-1] - bounds[0]
+    most = words * (1 + len(parts)) + (size + words) * parts[:, 1].sum()
+    text = np.empty(size + most * (4 * parts[-1, 0] + 2 if len(parts) else 0) + 1, np.uint8)
+    ends, starts = np.zeros(most + 1, np.int32), np.zeros(words + 1, np.int32)
+    _cut_words(data, bounds, whole, parts, np.empty(size + 3, np.int64), text, ends, starts)
+    inner, documents = starts[-1], len(offsets) - 1
+    first_own = inner + len(runs) * len(tokens)
+    keys, word_keys = np.zeros(first_own + documents * own, np.uint64), np.zeros(words, np.uint64)
+    hash_spans(text, ends, keys[:inner])
+    hash_spans(data, bounds, word_keys)
+    for place in range(len(runs)):
+        _run_keys(offsets, tokens, word_keys, runs[place], keys[inner + place * len(tokens) :])
+    for document in range(documents):
+        first, length = first_own + document * own, offsets[document + 1] - offsets[document]
+        for place in range(min(lead, length)):
+            keys[first + place] = word_keys[tokens[offsets[document] + place]] * _LEAD_FACTOR
+        if own > lead:  # An empty document's band is 0, which gives NO_KEY.
+            keys[first + lead] = np.uint64(np.searchsorted(_BANDS, length, "right")) * _SIZE_FACTOR
+    return keys, starts, text, ends[: inner + 1]
 
 
 @compiled
@@ -190,12 +194,15 @@ def _count(
     own: int,
     columns: np.ndarray,
     tallies: np.ndarray,
-    starts: np.ndarray,
-    indices: np.ndarray,
-    counts: np.ndarray,
-) -> None:
+) -> tuple[np.ndarray, ...]:
     """Column -1 is the tallies' spare last place, which spares the loops a branch."""
     used, inner = 0, inner_starts[-1]
+    most = len(columns) - inner
+    for token in tokens:
+        most += inner_starts[token + 1] - inner_starts[token]
+    most = min(most, len(tallies) * len(offsets)) + 1
+    starts = np.zeros(len(offsets), np.int32)
+    indices, counts = np.empty(most, np.int32), np.empty(most, np.float32)
     for document in range(len(offsets) - 1):
         tallies[-1] = 1
         for at in range(offsets[document], offsets[document + 1]):
@@ -218,3 +225,5 @@ def _count(
             counts[at] = tallies[indices[at]]
             tallies[indices[at]] = 0
         starts[document + 1] = used
+    tallies[-1] = 0
+    return counts[:used], indices[:used], starts

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 from featboost_spark.core.compiled import compiled
 from featboost_spark.core.key_table import KeyTable
-from featboost_spark.core.step import Step
+from featboost_spark.core.plain import SparseRows, Tokens
+from featboost_spark.core.step import PlainStep
 from featboost_spark.core.tags import saved_as
 from featboost_spark.stages.terms.ngrams import Ngrams
 from featboost_spark.stages.terms.settings import TermSettings
@@ -21,7 +21,7 @@ _NORMS = {None: _NO_NORM, "l1": _L1, "l2": _L2, "max": _MAX}
 
 @saved_as("term-matrix")
 @dataclass(frozen=True)
-class TermMatrix(Step):
+class TermMatrix(PlainStep):
     """Lists of tokens to a matrix [rows, terms], whose columns follow `keys`."""
 
     settings: TermSettings
@@ -43,16 +43,15 @@ class TermMatrix(Step):
         by_group = [weights.get(kind, 1.0) for kind in kinds.dictionary.to_pylist()]
         return np.array(kinds.indices, np.int8), np.array(by_group)
 
-    def apply(self, tokens: pa.ListArray) -> sparse.csr_matrix:
-        ngrams = Ngrams(tokens, self.settings)
-        matrix = ngrams.count(self._columns.find(ngrams.keys), len(self.keys))
-        values = np.empty(matrix.nnz, self.settings.dtype)
-        options = (self.settings.binary, self.settings.sublinear_tf, _NORMS[self.settings.norm])
-        counts = matrix.indptr, matrix.indices, matrix.data
-        groups, weights = self._groups
-        _weigh(*counts, self.scales, groups, weights, *options, np.empty(len(weights)), values)
-        matrix.data = values
-        return matrix
+    def apply_plain(self, tokens: pa.ListArray | Tokens) -> SparseRows:
+        settings, ngrams = self.settings, Ngrams(tokens, self.settings)
+        counts, columns, starts, shape = ngrams.count(
+            self._columns.find(ngrams.keys), len(self.keys)
+        )
+        values = np.empty(len(counts), settings.dtype)
+        options = (settings.binary, settings.sublinear_tf, _NORMS[settings.norm])
+        _weigh(starts, columns, counts, self.scales, *self._groups, *options, values)
+        return SparseRows(values, columns, starts, shape)
 
     def describe(self, tokens: None) -> pa.Table:
         return self.features
@@ -69,9 +68,9 @@ def _weigh(
     binary: bool,
     sublinear: bool,
     norm: int,
-    totals: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    totals = np.empty(len(group_weights))
     for row in range(len(starts) - 1):
         first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
         for group in range(len(totals)):

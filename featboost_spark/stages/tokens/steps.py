@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from featboost_spark.core.hashing import string_bytes
+from featboost_spark.core.plain import Tokens
 from featboost_spark.core.step import Step
 from featboost_spark.core.tags import saved_as
 from featboost_spark.stages.tokens.settings import TokenSettings
-from featboost_spark.text.pages import as_pages
+from featboost_spark.text.pages import PlainPage, as_pages
 from featboost_spark.text.phrase_model import PhraseModel
 from featboost_spark.text.phrases import extract_phrases
-from featboost_spark.text.words import split_words
+from featboost_spark.text.words import split_words, words_of
 
 
 @saved_as("words")
@@ -34,6 +36,11 @@ class Words(Step):
         }
         words = self._split(pages.field("text"))
         return _joined({"": words} | fields) if fields else words
+
+    def apply_plain(self, texts: Any) -> pa.ListArray | Tokens:
+        if isinstance(texts, PlainPage) and not self.settings.stop_words:
+            return words_of(texts.text, self.settings.style, self.settings.lowercase)
+        return super().apply_plain(texts)
 
     def _split(self, texts: pa.StringArray) -> pa.ListArray:
         words = split_words(texts, self.settings.style, self.settings.lowercase)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from featboost_spark.engine.parquet import write_small_table
 from featboost_spark.io.location import Location
+from featboost_spark.io.results.parquet_files import write_small_table
 from featboost_spark.workflows.experiments.plots import as_png
 
 if TYPE_CHECKING:
