@@ -91,7 +91,11 @@ def ordinary_session():
 
     builder = SparkSession.builder.master("local[2]").config("spark.driver.memory", "8g")
     builder = builder.config("spark.ui.enabled", "false").config("spark.driver.host", "127.0.0.1")
-    return builder.config("spark.sql.shuffle.partitions", "2").getOrCreate()
+    return (
+        builder.config("spark.sql.shuffle.partitions", "2")
+        .config("spark.log.level", "ERROR")
+        .getOrCreate()
+    )
 
 
 def on_spark(fit, train, test):

@@ -12,6 +12,7 @@ import time
 from functools import cache, partial
 
 from peers import fast_text_labels, fit_fast_text, frames, ordinary_session
+from threadpoolctl import threadpool_limits
 
 import featboost_spark
 
@@ -51,7 +52,7 @@ def on_spark(run, peer, names, texts, count):
     given = spark.createDataFrame([(text,) for text in texts], ["text"])
     rows = spark.range(-(-count // len(texts)), numPartitions=8).crossJoin(given.hint("broadcast"))
     rows = rows.select("text").cache()
-    model = featboost_spark.FeatBoostModel.from_run(run)
+    model = featboost_spark.FeatBoostModel.from_run(run).setParams(featuresCol="")
     with tempfile.NamedTemporaryFile() as file:
         peer.save_model(path := file.name)
 
@@ -84,7 +85,8 @@ def main():
     rows, held = frames(f"{arguments.corpus}/train.parquet", f"{arguments.corpus}/test.parquet")
     (peer, names), texts = fit_fast_text(rows), list(held.text)
     own = featboost_spark.load(arguments.run).predict
-    in_process({"featboost": own, "fasttext": partial(fast_text_labels, peer, names)}, texts)
+    with threadpool_limits(1):
+        in_process({"featboost": own, "fasttext": partial(fast_text_labels, peer, names)}, texts)
     if arguments.spark:
         on_spark(arguments.run, peer, names, texts, arguments.spark)
 

@@ -124,7 +124,10 @@ class Predictor:
     def explain(self, text: Any, most: int = 15) -> Explanation:
         """The weightiest features, and the candidates, behind one text's or record's class."""
         steps = self._steps
-        _, [columns] = steps.classifier, self._computed([text], PredictionColumns.of(steps).inputs)
+        _, [columns] = (
+            steps.classifier,
+            self._computed([text], [FEATURES, *PredictionColumns.of(steps).inputs]),
+        )
         scores = columns[SCORES][0]
         best = int(scores.argmax())
         values = dense_row(columns[FEATURES])
@@ -178,11 +181,10 @@ class Predictor:
 
     def _computed(self, documents: Any, wanted: list[str]) -> Iterator[dict[str, Column]]:
         model = self._steps
-        if type(documents) is list and len(documents) == len(wanted) == 1:
-            column = model.compute_one(documents[0], wanted[0])
-            if column is not None:
-                yield {wanted[0]: column}
-                return
+        is_one = type(documents) is list and len(documents) == 1
+        if is_one and (columns := model.start_one(documents[0])):
+            yield model.complete(columns, wanted)
+            return
         texts, side = as_model_input(documents, model)
         for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
             rows = max(1, min(len(chunk) * _BATCH_BYTES // max(chunk.nbytes, 1), _BATCH_ROWS))

@@ -38,6 +38,10 @@ class _Code:
     def item(self, array: int, at: Any) -> Any:
         return self.builder.load(self.builder.gep(self._data[array], [at]))
 
+    def items(self, array: int, at: Any, kind: Any) -> Any:
+        first = self.builder.gep(self._data[array], [at])
+        return self.builder.load(self.builder.bitcast(first, kind.as_pointer()), align=1, typ=kind)
+
     def row(self, array: int, at: Any) -> Any:
         return self.builder.load(self._address(array, at), align=4, typ=_VECTOR)
 
@@ -107,6 +111,16 @@ def _add_row(_: Any, target: Any, source: Any, columns: Any, values: Any, *span:
     return types.void(target, source, columns, values, types.StarArgTuple(span)), generate
 
 
+def _eight_bytes(_: Any, data: Any, at: Any) -> Any:
+    """In compiled code: data[at : at + 8] as a uint64, in the machine's byte order."""
+
+    def generate(*arguments: Any) -> Any:
+        code = _Code(*arguments)
+        return code.items(0, code.values[1], ir.IntType(64))
+
+    return types.uint64(data, types.intp), generate
+
+
 def _prefetch(_: Any, array: Any, at: Any) -> Any:
     """In compiled code: start to load the cache line that holds array.flat[at]."""
 
@@ -121,6 +135,7 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
+eight_bytes: Any = intrinsic(_eight_bytes)
 prefetch: Any = intrinsic(_prefetch)
 add_scaled: Any = intrinsic(_add_scaled)
 multiply_row: Any = intrinsic(_multiply_row)

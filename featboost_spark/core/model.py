@@ -56,7 +56,7 @@ class Model(Step):
         if self.classifier and not self.has_probabilities:
             raise FeatBoostError(NO_PROBABILITIES)
 
-    @property
+    @cached_property
     def fillings(self) -> dict[int, Any]:
         """The steps that need a pool, by their place among the links."""
         return {place: link.step for place, link in enumerate(self.links) if link.step.needs_pool}
@@ -75,32 +75,31 @@ class Model(Step):
         columns = dict(zip((TEXT, HASH), self.reader.apply(texts), strict=True))
         return columns if side is None else columns | {SIDE: side}
 
+    def start_one(self, text: Any) -> dict[str, Column] | None:
+        """As `start`, for one text and far sooner. None where that needs more than a plain page."""
+        if self.side_names or self.fillings:
+            return None
+        page = self.reader.plain_page(text)  # type: ignore[attr-defined]
+        return page and {TEXT: page}
+
     def compute(self, texts: pa.Array, wanted: Iterable[str]) -> dict[str, Column]:
-        """The wanted columns for these texts, with the columns that they are made from."""
+        """`complete`, from these texts."""
         return self.complete(self.start(texts), wanted)
 
     def complete(self, columns: dict[str, Column], wanted: Iterable[str]) -> dict[str, Column]:
-        """The columns of `start`, extended by the links until they hold the wanted ones."""
-        for link in needed_links(self.links, wanted):
-            columns |= link.apply(columns)
-        return columns
+        """The columns of `start`, extended by the links until they hold the wanted ones.
 
-    def compute_one(self, text: str, wanted: str) -> Column | None:
-        """One column for one text, without the overhead of a batch. None if that cannot be."""
-        if wanted not in self._chains:
-            links = needed_links(self.links, [wanted])
-            text_alone = not any({HASH, SIDE}.intersection(link.inputs) for link in links)
-            self._chains[wanted] = links if text_alone else []
-        page = self.reader.plain_page(text) if self._chains[wanted] else None  # type: ignore[attr-defined]
-        if page is None:
-            return None
-        columns = {TEXT: page}
-        for link in self._chains[wanted]:
+        The others that were made on the way may be in the forms of `core.plain`.
+        """
+        wanted = tuple(wanted)
+        if wanted not in self._needed:
+            self._needed[wanted] = needed_links(self.links, wanted)
+        for link in self._needed[wanted]:
             columns |= link.named(link.step.apply_plain(*[columns[name] for name in link.inputs]))
-        return standard(columns[wanted])
+        return columns | {name: standard(columns[name]) for name in wanted}
 
     @cached_property
-    def _chains(self) -> dict[str, list[Link]]:
+    def _needed(self) -> dict[tuple[str, ...], list[Link]]:
         return {}
 
     def apply(self, texts: pa.Array) -> Column:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from featboost_spark.core.compiled import compiled
 from featboost_spark.core.hashing import string_bytes
 from featboost_spark.core.vectors import as_sparse
 
@@ -66,7 +67,7 @@ class SparseRows(NamedTuple):
     def of(matrix: Any, dtype: type | None = None) -> "SparseRows":
         """From any matrix, in one form so that a loop is compiled only once."""
         if not isinstance(matrix, SparseRows):
-            rows = as_sparse(matrix)
+            rows = as_sparse(standard(matrix))
             numbers = (np.require(part, np.int32, "CW") for part in (rows.indices, rows.indptr))
             matrix = SparseRows(np.require(rows.data, None, "CW"), *numbers, rows.shape)  # type: ignore[call-arg]
         if dtype and matrix.data.dtype != dtype:
@@ -76,6 +77,42 @@ class SparseRows(NamedTuple):
     def standard(self) -> sparse.csr_matrix:
         """As SciPy's matrix."""
         return sparse.csr_matrix(self[:3], self.shape)
+
+
+class SparseAndDense(NamedTuple):
+    """A float32 matrix whose last columns are dense."""
+
+    first: SparseRows
+    last: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns, of both parts together."""
+        return len(self.last), self.first.shape[1] + self.last.shape[1]
+
+    def standard(self) -> sparse.csr_matrix:
+        """As SciPy's matrix, without the zeros."""
+        return sparse.csr_matrix(
+            _joined(*self.first[:3], self.first.shape[1], self.last), self.shape
+        )
+
+
+@compiled
+def _joined(
+    values: np.ndarray, columns: np.ndarray, starts: np.ndarray, width: int, dense: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    most, used = len(columns) + dense.size, np.uint64(0)
+    new_values, new_columns = np.empty(most, np.float32), np.empty(most, np.int32)
+    new_starts = np.zeros(len(starts), np.int32)
+    for row in range(len(dense)):
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            new_columns[used], new_values[used] = columns[at], values[at]
+            used += np.uint64(1)
+        for column in range(dense.shape[1]):
+            new_columns[used], new_values[used] = width + column, dense[row, column]
+            used += np.uint64(dense[row, column] != 0)
+        new_starts[row + 1] = used
+    return new_values[:used], new_columns[:used], new_starts
 
 
 def standard(column: Any) -> Any:

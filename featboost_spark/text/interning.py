@@ -9,9 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from featboost_spark.core.compiled import compiled, inlined
+from featboost_spark.core.lanes import eight_bytes
 from featboost_spark.core.plain import Tokens
 
 _FIRST_SLOTS = 256
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_FIRST_BYTES = (255 * np.tri(9, 8, -1, np.uint8)).view(np.uint64).ravel()  # Masks, by count.
 
 
 class Interner(NamedTuple):
@@ -31,7 +34,7 @@ def new_interner(most_bytes: int, most_strings: int) -> Interner:
     slots[:_FIRST_SLOTS] = -1
     offsets = np.empty(most_strings + 1, np.int32)
     offsets[0] = 0
-    pool, hashes = np.empty(most_bytes, np.uint8), np.empty(most_strings, np.uint32)
+    pool, hashes = np.empty(most_bytes + 8, np.uint8), np.empty(most_strings, np.uint32)
     return Interner(pool, offsets, hashes, slots, np.array([0, _FIRST_SLOTS], np.int64))
 
 
@@ -48,25 +51,29 @@ def pool_end(interner: Interner) -> int:
 
 
 @inlined
+def _chunk(pool: np.ndarray, at: int, end: int) -> np.uint64:
+    """Up to eight bytes from `at` on, without those from `end` on."""
+    return eight_bytes(pool, at) & _FIRST_BYTES[min(end - at, 8)]
+
+
+@inlined
 def intern(interner: Interner, end: int) -> int:
     """The number of the string that lies between `pool_end` and `end`."""
     pool, offsets, hashes, slots, sizes = interner
     count, mask = sizes[0], sizes[1] - 1
     start = offsets[count]
     mixed = np.uint64(0)
-    for at in range(start, end):
-        mixed = (mixed + pool[np.uint64(at)] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(29)
+    for at in range(start, end, 8):
+        mixed = (mixed ^ (mixed >> np.uint64(29)) ^ _chunk(pool, at, end)) * _MULTIPLIER
+    mixed = (mixed ^ (mixed >> np.uint64(29))) * _MULTIPLIER
     digest = np.uint32(mixed >> np.uint64(32))
     slot = digest & mask
     number = slots[slot]
     while number >= 0:
         if hashes[number] == digest and offsets[number + 1] - offsets[number] == end - start:
-            shift, difference = offsets[number] - start, 0
-            for at in range(start, end):
-                difference |= pool[np.uint64(at)] ^ pool[np.uint64(at + shift)]
-                if difference:
-                    break
+            shift, difference = offsets[number] - start, np.uint64(0)
+            for at in range(start, end, 8):
+                difference |= _chunk(pool, at, end) ^ _chunk(pool, at + shift, end + shift)
             if not difference:
                 break
         slot = (slot + 1) & mask

@@ -126,6 +126,13 @@ def _scan(
                 at = after
                 continue
             end, length, after_apostrophe = pool_end(interner), 0, False
+            # Most words are plain ASCII throughout, and need none of the rules below.
+            while at < stop and length < longest and data[np.uint64(at)] < 0x80:
+                entry = table[data[np.uint64(at)]]
+                if roles[np.uint64(entry & CLASS_MASK)] != _WORD:
+                    break
+                pool[np.uint64(end)] = entry >> CLASS_BITS if lowercase else data[np.uint64(at)]
+                at, end, length = at + 1, end + 1, length + 1
             while at < stop:
                 code, after = read_character(data, at)
                 entry = table[np.uint64(code)]

@@ -39,7 +39,7 @@ class FrameOutputs(Step):
     @property
     def wanted(self) -> list[str]:
         """The columns of the model's links that the outputs need."""
-        wanted = [FEATURES]
+        wanted = [FEATURES] * (FEATURES in self.outputs or not self.model.target)
         if self.model.target and set(self.outputs) - {FEATURES}:
             wanted += [PREDICTION, SCORES]
         wanted += [PROBABILITIES] * (PROBABILITIES in self.outputs)
@@ -56,7 +56,7 @@ class FrameOutputs(Step):
 
     def finish(self, columns: dict[str, Column]) -> tuple[Column, ...]:
         """The outputs, from the `wanted` columns. Without a classifier, predictions are null."""
-        rows = columns[FEATURES].shape[0]
+        rows = columns[self.wanted[0]].shape[0]
         found = {"prediction": pa.nulls(rows, pa.string()), "score": pa.nulls(rows, pa.float64())}
         if FAMILIARITY in columns:
             found = self.decisions.values(columns)

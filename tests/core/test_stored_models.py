@@ -90,3 +90,25 @@ def test_a_released_pipeline_that_was_never_fitted_can_be(spark):
     chosen = [StringIndexer(inputCol="label", outputCol="class"), stages[0], stages[2], stages[10]]
     rows = Pipeline(stages=chosen).fit(frame).transform(frame).collect()
     assert np.mean([row.svm.toArray().argmax() == row["class"] for row in rows]) > 0.5
+
+
+ODD_TEXTS = [
+    "",
+    None,
+    "ΟΔΟΣ İstanbul ﬁne ＡＢＣ café &amp; &lt;b&gt; 我们 🎉",
+    "<p>The <b>bins</b> were not collected</p>",
+    "don't " + "x" * 200 + " a b c!? 12345678 123456789 1234567",
+]
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(STORED.glob("format-*/models/*")), ids=lambda p: str(p.relative_to(STORED))
+)
+def test_a_text_alone_gives_what_it_gives_in_a_batch(folder):
+    model, texts = featboost_spark.load(folder), expected_of(folder)["texts"][:5]
+    texts += ODD_TEXTS * isinstance(texts[0], str)
+    features = np.vstack([model.transform([text]).toarray() for text in texts])
+    np.testing.assert_allclose(features, model.transform(texts).toarray(), atol=1e-6)
+    scores = np.vstack([model.scores([text]) for text in texts])
+    np.testing.assert_allclose(scores, model.scores(texts), atol=1e-6)
+    assert [model.predict([text])[0] for text in texts] == model.predict(texts)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from featboost_spark.core.compiled import compiled
 from featboost_spark.core.keep_columns import KeepColumns
-from featboost_spark.core.plain import SparseRows, standard
+from featboost_spark.core.plain import SparseAndDense, SparseRows, standard
 from featboost_spark.core.step import PlainStep, Step
 from featboost_spark.core.tags import saved_as
 from featboost_spark.core.vectors import (
@@ -43,23 +43,25 @@ class ScaledColumns(PlainStep):
     def _scales(self) -> np.ndarray:
         return np.append(self.scales, 0).astype(np.float32)
 
-    def apply_plain(self, matrix: Matrix | SparseRows) -> SparseRows:
+    def apply_plain(self, matrix: Matrix | SparseRows) -> SparseRows | SparseAndDense:
         """float32[rows, kept columns]."""
         return self.beside(matrix, [])
 
     def beside(
         self, matrix: Matrix | SparseRows, dense: Sequence[tuple[np.ndarray, float]]
-    ) -> SparseRows:
+    ) -> SparseRows | SparseAndDense:
         """The kept columns, then each dense matrix times its weight and the terms' length."""
         count, width = matrix.shape
         if width != self.width:
             raise mixed_widths(self.width, width)
+        rows = SparseRows.of(matrix, np.float32)
+        values, columns, starts = _cut(*rows[:3], self._places, self._scales, self.length)
+        kept = SparseRows(values, columns, starts, (count, len(self.columns)))
+        if not dense:
+            return kept
         parts = [part * np.float32(weight * self.length) for part, weight in dense]
-        if len(parts) != 1:
-            parts = [np.hstack(parts) if parts else np.empty((count, 0))]
-        added, rows = np.ascontiguousarray(parts[0], np.float32), SparseRows.of(matrix, np.float32)
-        kept = _cut(*rows[:3], self._places, self._scales, self.length, added)
-        return SparseRows(*kept, (count, len(self.columns) + added.shape[1]))  # type: ignore[call-arg]
+        added = np.hstack(parts) if parts[1:] else parts[0]
+        return SparseAndDense(kept, np.ascontiguousarray(added, np.float32))
 
     def describe(self, features: pa.Table | None) -> pa.Table:
         """The kept features, with their `scale` and any `importance`."""
@@ -104,7 +106,9 @@ class BudgetedFeatures(PlainStep):
     component_weight: float = 0.5  # Format 1 has no such field, and means this value.
     dense_weights: Sequence[float] = ()
 
-    def apply_plain(self, matrix: Matrix | SparseRows, *dense: Matrix) -> SparseRows:
+    def apply_plain(
+        self, matrix: Matrix | SparseRows, *dense: Matrix
+    ) -> SparseRows | SparseAndDense:
         """float32[rows, features], from the term matrix and a matrix for each dense weight."""
         parts = list(zip(map(as_dense, map(standard, dense)), self.dense_weights, strict=True))
         if self.components:
@@ -126,9 +130,8 @@ def _cut(
     places: np.ndarray,
     scales: np.ndarray,
     length: float,
-    added: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    most, used = len(columns) + added.size, np.uint64(0)
+    most, used = len(columns), np.uint64(0)
     new_starts, new_columns = np.zeros(len(starts), np.int32), np.empty(most, np.int32)
     new_values = np.empty(most, np.float32)
     for row in range(len(starts) - 1):
@@ -142,8 +145,5 @@ def _cut(
         factor = length / np.sqrt(total)
         for at in range(first, used):
             new_values[at] *= factor
-        for column in range(added.shape[1]):
-            new_columns[used], new_values[used] = len(scales) - 1 + column, added[row, column]
-            used += np.uint64(added[row, column] != 0)
         new_starts[row + 1] = used
     return new_values[:used], new_columns[:used], new_starts

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from featboost_spark.core.compiled import inlined, vectorised
-from featboost_spark.core.plain import SparseRows
+from featboost_spark.core.compiled import compiled
+from featboost_spark.core.plain import SparseAndDense, SparseRows
 from featboost_spark.core.step import Step
 from featboost_spark.core.tags import saved_as
 from featboost_spark.core.vectors import Matrix, dense_row
 from featboost_spark.errors import FeatBoostError
 
 NEVER = -1e30  # The score of a class without training rows. Finite, as MLlib's vectors must be.
+_PRODUCTS_A_RUN = 64
 
 
 class Classifier(Step):
@@ -66,54 +67,52 @@ class LinearClassifier(Classifier):
     def width(self) -> int:
         return len(self.weights)
 
-    def scores(self, rows: Matrix) -> np.ndarray:
+    def scores(self, rows: Matrix | SparseRows | SparseAndDense) -> np.ndarray:
         if isinstance(rows, np.ndarray):
             return rows.astype(np.float64, copy=False) @ self.weights + self.intercepts
+        if isinstance(rows, SparseAndDense):
+            rows, begun = rows.first, rows.last @ self.weights[rows.first.shape[1] :]
+        else:
+            begun = np.empty((0, len(self.intercepts)), np.float32)
         rows = SparseRows.of(rows, np.float32 if rows.data.dtype == np.float32 else np.float64)
-        return _products(*rows[:3], self.weights, self.intercepts)
+        # NumPy asks for large pages, which are far quicker to fill for the first time.
+        scores = np.empty((rows.shape[0], len(self.intercepts)))
+        _score(*rows[:3], self.weights, self.intercepts, begun, scores)
+        return scores
 
     def apply_plain(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-        return self.apply(rows)  # `scores` takes either form.
+        return self.apply(rows)  # `scores` takes the plain forms too.
 
     def contributions(self, row: Matrix, class_index: int) -> np.ndarray:
         return dense_row(row) * self.weights[:, class_index]
 
 
-@inlined
-def _eight(array: np.ndarray) -> tuple[Any, ...]:
-    """The first values as a tuple, which the compiler keeps in registers."""
-    return array[0], array[1], array[2], array[3], array[4], array[5], array[6], array[7]
-
-
-@vectorised
-def _products(
+@compiled
+def _score(
     values: np.ndarray,
     columns: np.ndarray,
     starts: np.ndarray,
     weights: np.ndarray,
     intercepts: np.ndarray,
-) -> np.ndarray:
+    begun: np.ndarray,  # Part of each row's scores, or no rows.
+    scores: np.ndarray,
+) -> None:
     """SciPy would either sum in float32 throughout or copy all the weights at every call.
 
-    Here a few products at a time are summed in the rows' precision, and those sums in float64.
+    Here short runs of products are summed in the rows' precision, and their sums in float64.
     """
-    scores = np.empty((len(starts) - 1, len(intercepts)))
+    sums = np.zeros(len(intercepts), values.dtype)
     for row in range(len(scores)):
-        for label in range(len(intercepts)):
-            scores[row, label] = intercepts[label]
-        rest = starts[row + 1] - (starts[row + 1] - starts[row]) % 8
-        for at in range(np.uint64(starts[row]), np.uint64(rest), np.uint64(8)):
-            held, factors = _eight(columns[at:]), _eight(values[at:])
-            for label in range(len(intercepts)):
-                total = factors[0] * weights[np.uint32(held[0]), label]
-                for step in range(1, 8):
-                    total += factors[step] * weights[np.uint32(held[step]), label]
-                scores[row, label] += total
-        for at in range(rest, starts[row + 1]):
-            column, value = np.uint32(columns[at]), values[at]
-            for label in range(len(intercepts)):
-                scores[row, label] += value * weights[column, label]
-    return scores
+        for label in range(len(sums)):
+            scores[row, label] = intercepts[label] + (begun[row, label] if len(begun) else 0)
+        for first in range(starts[row], starts[row + 1], _PRODUCTS_A_RUN):
+            for at in range(first, min(first + _PRODUCTS_A_RUN, starts[row + 1])):
+                column, value = np.uint32(columns[np.uint64(at)]), values[np.uint64(at)]
+                for label in range(len(sums)):
+                    sums[label] += value * weights[column, label]
+            for label in range(len(sums)):
+                scores[row, label] += sums[label]
+                sums[label] = 0
 
 
 @saved_as("stump-classifier")

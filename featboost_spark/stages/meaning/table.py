@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featboost_spark.core.compiled import compiled
+from featboost_spark.core.compiled import vectorised
 from featboost_spark.core.plain import Tokens
 from featboost_spark.core.step import PlainStep
 from featboost_spark.core.tags import saved_as
@@ -92,7 +92,7 @@ def shipped_table() -> WordTable:
     return WordTable.from_bytes((resources.files(__package__) / "english.npz").read_bytes())
 
 
-@compiled
+@vectorised
 def _add_rows(
     starts: np.ndarray,
     pieces: np.ndarray,

@@ -2,12 +2,13 @@
 
 import threading
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featboost_spark.core.compiled import compiled
+from featboost_spark.core.compiled import compiled, inlined
 from featboost_spark.core.hashing import hash_spans, scramble
 from featboost_spark.core.plain import SparseRows, Tokens, strings_in
 from featboost_spark.stages.terms.settings import TermSettings
@@ -43,7 +44,7 @@ class Ngrams:
     def count(self, columns: np.ndarray, width: int) -> SparseRows:
         """Each document's counts, given the column (or -1) of each key. Indices are unsorted."""
         # Counting leaves the tallies at 0, and new ones would cost more than one text's work.
-        if len(getattr(_scratch, "tallies", ())) <= width:
+        if len(getattr(_scratch, "tallies", ())) < width + 1:
             _scratch.tallies = np.zeros(width + 1, np.int32)
         offsets, numbers, _, _ = self._tokens
         layout = offsets, numbers, self._inner_starts, len(self._runs), self._own
@@ -185,6 +186,15 @@ def _run_keys(
             keys[first] = key
 
 
+@inlined
+def _known(columns: np.ndarray, first: int, end: int, met: np.ndarray, used: Any) -> Any:
+    """Append those of columns[first:end] that are not -1 to `met`. Returns its new length."""
+    for at in range(np.uint64(first), np.uint64(end)):
+        met[used] = columns[at]
+        used += np.uint64(columns[at] >= 0)
+    return used
+
+
 @compiled
 def _count(
     offsets: np.ndarray,
@@ -195,35 +205,33 @@ def _count(
     columns: np.ndarray,
     tallies: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    """Column -1 is the tallies' spare last place, which spares the loops a branch."""
-    used, inner = 0, inner_starts[-1]
-    most = len(columns) - inner
-    for token in tokens:
-        most += inner_starts[token + 1] - inner_starts[token]
-    most = min(most, len(tallies) * len(offsets)) + 1
-    starts = np.zeros(len(offsets), np.int32)
-    indices, counts = np.empty(most, np.int32), np.empty(most, np.float32)
+    used, inner = np.uint64(0), inner_starts[-1]
+    most = longest = 0
     for document in range(len(offsets) - 1):
-        tallies[-1] = 1
-        for at in range(offsets[document], offsets[document + 1]):
-            for place in range(inner_starts[tokens[at]], inner_starts[tokens[at] + 1]):
-                indices[used] = columns[place]
-                used += tallies[columns[place]] == 0
-                tallies[columns[place]] += 1
+        terms = runs * (offsets[document + 1] - offsets[document]) + own
+        for token in tokens[offsets[document] : offsets[document + 1]]:
+            terms += inner_starts[token + 1] - inner_starts[token]
+        most, longest = most + min(terms, len(tallies)), max(longest, terms)
+    met = np.empty(longest + 1, np.uint32)
+    starts = np.zeros(len(offsets), np.int32)
+    indices, counts = np.empty(most + 1, np.int32), np.empty(most + 1, np.float32)
+    for document in range(len(offsets) - 1):
+        # First every known term, so that no step waits for a tally to arrive from memory.
+        end = np.uint64(0)
+        for token in tokens[offsets[document] : offsets[document + 1]]:
+            end = _known(columns, inner_starts[token], inner_starts[token + 1], met, end)
         for run in range(runs):
-            for at in range(offsets[document], offsets[document + 1]):
-                column = columns[inner + run * len(tokens) + at]
-                indices[used] = column
-                used += tallies[column] == 0
-                tallies[column] += 1
-        first_own = inner + runs * len(tokens) + document * own
-        for place in range(first_own, first_own + own):
-            indices[used] = columns[place]
-            used += tallies[columns[place]] == 0
-            tallies[columns[place]] += 1
-        for at in range(starts[document], used):
-            counts[at] = tallies[indices[at]]
-            tallies[indices[at]] = 0
+            first = inner + run * len(tokens)
+            end = _known(
+                columns, first + offsets[document], first + offsets[document + 1], met, end
+            )
+        first = inner + runs * len(tokens) + document * own
+        end = _known(columns, first, first + own, met, end)
+        for at in range(end):
+            tallies[met[at]] += 1
+        for at in range(end):
+            indices[used], counts[used] = met[at], tallies[met[at]]
+            used += np.uint64(tallies[met[at]] != 0)
+            tallies[met[at]] = 0
         starts[document + 1] = used
-    tallies[-1] = 0
     return counts[:used], indices[:used], starts

@@ -16,6 +16,7 @@ from featboost_spark.stages.terms.ngrams import Ngrams
 from featboost_spark.stages.terms.settings import TermSettings
 
 _NO_NORM, _L1, _L2, _MAX = range(4)
+_LOGS = np.log(np.arange(64).clip(1))  # Of the usual counts.
 _NORMS = {None: _NO_NORM, "l1": _L1, "l2": _L2, "max": _MAX}
 
 
@@ -78,7 +79,7 @@ def _weigh(
         for at in range(first, last):
             value = 1.0 if binary else np.float64(counts[at])
             if sublinear and value > 1:
-                value = 1 + np.log(value)
+                value = 1 + (_LOGS[int(value)] if value < len(_LOGS) else np.log(value))
             column = np.uint32(columns[at])
             value *= scales[column]
             values[at], own = value, np.uint8(groups[column])
