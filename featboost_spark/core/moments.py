@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from featboost_spark.core.compiled import compiled
 from featboost_spark.core.vectors import Matrix, as_dense, as_sparse, mixed_widths
 
 
@@ -22,11 +23,7 @@ class Moments:
         """The moments of one matrix [rows, columns]."""
         rows, width = matrix.shape
         if isinstance(matrix, np.ndarray):
-            whole = np.column_stack([matrix, matrix.sum(axis=1, dtype=np.float64)])
-            centres = whole.mean(axis=0)
-            whole -= centres
-            squares = np.einsum("ij,ij->j", whole, whole)
-            return Moments(rows, int(np.count_nonzero(matrix)), centres, squares)
+            return Moments(rows, *_dense_moments(np.require(matrix, None, ["C", "W"])))
         columns = np.concatenate([matrix.indices, np.full(rows, width)])
         values = np.concatenate([matrix.data, matrix @ np.ones(width)])
         centres = np.bincount(columns, values) / rows
@@ -70,6 +67,25 @@ class Moments:
     def _variances(self) -> np.ndarray:
         variances = self.squares / self.rows
         return np.where(variances > (1e-12 * self.centres) ** 2, variances, 0)
+
+
+@compiled
+def _dense_moments(matrix: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
+    """In float64, without a copy of the matrix in that type."""
+    rows, width = matrix.shape
+    centres, squares, sums, values = np.zeros(width + 1), np.zeros(width + 1), np.zeros(rows), 0
+    for row in range(rows):
+        for column in range(width):
+            centres[column] += matrix[row, column]
+            sums[row] += matrix[row, column]
+            values += matrix[row, column] != 0
+    centres[width] = sums.sum()
+    centres /= rows
+    for row in range(rows):
+        for column in range(width):
+            squares[column] += (matrix[row, column] - centres[column]) ** 2
+    squares[width] = ((sums - centres[width]) ** 2).sum()
+    return values, centres, squares
 
 
 @dataclass(frozen=True)

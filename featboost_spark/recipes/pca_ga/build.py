@@ -6,8 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from featboost_spark.core.block import LABEL, TRAIN, Block
 from featboost_spark.core.model import FEATURES
-from featboost_spark.engine.blocks import Blocks
+from featboost_spark.core.step import Link
+from featboost_spark.core.vectors import class_sums
+from featboost_spark.engine.blocks import Blocks, add_each
 from featboost_spark.engine.stage import Applying
 from featboost_spark.errors import FeatBoostError
 from featboost_spark.recipes.context import FitContext, FittedFeatures
@@ -15,7 +20,9 @@ from featboost_spark.recipes.pca_ga.settings import PcaGaRecipe
 from featboost_spark.stages.calibration.calibrating import validation_splits
 from featboost_spark.stages.genetic.estimator import GeneticSelector
 from featboost_spark.stages.genetic.estimator_fitness import FitnessEvaluator
+from featboost_spark.stages.genetic.rankings import by_own_merit
 from featboost_spark.stages.pca.estimator import PrincipalComponents, PrincipalComponentsModel
+from featboost_spark.stages.pca.steps import Projection
 from featboost_spark.stages.terms.estimator import TermVectorizer
 from featboost_spark.stages.tokens.estimator import WordTokenizer
 from featboost_spark.validation.folds import Folds
@@ -40,7 +47,8 @@ def build(documents: Blocks, recipe: PcaGaRecipe, context: FitContext) -> Fitted
     if documents.target:
         components = pca.apply(terms).drop("terms")
         selection = context.fit("genetic", genetic_selector(recipe), components)
-        splits = partial(_selected_in_folds, components, recipe, context.seed)
+        count = len(selection.step.columns)
+        splits = partial(_selected_in_folds, terms, pca.step, count, recipe, context.seed)
         findings = findings | {"genetic": selection.findings}
         # Later rows then pay only for the components that were kept.
         pca = PrincipalComponentsModel.of(pca, pca.step.keep(selection.step.columns))
@@ -48,18 +56,36 @@ def build(documents: Blocks, recipe: PcaGaRecipe, context: FitContext) -> Fitted
     return FittedFeatures([*stages, pca], rows, recipe, findings, validation_splits=splits)
 
 
-def _selected_in_folds(components: Blocks, recipe: PcaGaRecipe, seed: int) -> Iterator[Blocks]:
-    """The search saw the labels, so each fold has its own.
+def _selected_in_folds(
+    terms: Blocks, whole: Projection, count: int, recipe: PcaGaRecipe, seed: int
+) -> Iterator[Blocks]:
+    """The search saw the labels, so each fold chooses its own `count` of the components.
 
-    One generation stands in for a search that starts from rankings, which ends close to them.
+    A search that starts from rankings ends close to them, so there a ranking stands in for it.
     """
-    selector = genetic_selector(recipe).setParams(seed=seed, outputCol=FEATURES)
-    if recipe.genetic.start == "ranked":
-        selector.setParams(generations=1)
-    # One large fold, since each costs a search.
-    for split in validation_splits(components, Folds(1, "calibration", 0.3)):
+    # One large fold, since each may cost a search.
+    for split in validation_splits(terms, Folds(1, "calibration", 0.3)):
+        if recipe.genetic.start == "ranked":
+            chosen = np.sort(_ranked(split.of(TRAIN), whole, recipe.genetic.ridge)[:count])
+            yield split.apply(Link(whole.keep(chosen), ("terms",), (FEATURES,)))
+            continue
+        components = split.apply(Link(whole, ("terms",), (FEATURES,))).cache()
+        selector = genetic_selector(recipe).setParams(seed=seed, outputCol=FEATURES)
         with suppress(FeatBoostError):  # Too few rows are left to search on.
-            yield selector.fit_blocks(split.cache()).apply(split)
+            yield selector.fit_blocks(components).apply(components)
+
+
+def _ranked(rows: Blocks, components: Projection, ridge: float) -> np.ndarray:
+    """The components by their own merit on these rows. Only the terms need to be summed."""
+    classes, count = len(rows.target), rows.count()
+
+    def sums(block: Block) -> tuple[Any, np.ndarray]:
+        return class_sums(block["terms"], block[LABEL], classes), block["terms"].sum(axis=0)
+
+    by_class, total = rows.reduce(sums, add_each)
+    centred = by_class.toarray() - np.outer(rows.counts.class_counts / count, total)
+    squares = count * components.statistics["variance"].to_numpy()
+    return by_own_merit((centred.astype(np.float32) @ components.weights).T, squares + ridge)
 
 
 def genetic_selector(recipe: PcaGaRecipe) -> GeneticSelector:

@@ -27,15 +27,16 @@ class Sums:
     def of(matrix: Matrix, labels: Labels, classes: int, means: np.ndarray) -> "Sums":
         """Subtracting the means changes no prediction, and keeps the sums' digits."""
         size = len(means) + 1
-        gram, cross = np.zeros((size, size), order="F"), np.zeros((classes, size))
+        gram, cross = np.zeros(size * (size + 1) // 2), np.zeros((classes, size))
+        # Products of a few thousand rows lose no more digits than the rows' own precision has.
+        precision = np.float32 if matrix.dtype == np.float32 else np.float64
         for first in range(0, labels.shape[0], _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
-            rows = np.ones((labels[part].shape[0], size))
-            rows[:, :-1] = as_dense(matrix[part])
-            rows[:, :-1] -= means
-            gram = blas.dsyrk(1, rows.T, beta=1, c=gram, overwrite_c=True)
-            cross += one_hot(labels[part], classes).T @ rows
-        return Sums(gram.T[np.tri(size, dtype=bool)], np.ascontiguousarray(cross.T))
+            rows = np.ones((labels[part].shape[0], size), precision)
+            np.subtract(as_dense(matrix[part]), means.astype(precision), out=rows[:, :-1])
+            _add_packed(blas.get_blas_funcs("syrk", [rows])(1, rows.T).T, gram)
+            cross += one_hot(labels[part], classes).T.astype(precision) @ rows
+        return Sums(gram, np.ascontiguousarray(cross.T))
 
     @staticmethod
     def byte_size(width: int, classes: int) -> int:
@@ -110,6 +111,13 @@ class LeastSquaresFitness:
         if failed or (factor.diagonal() ** 2 < 1e-11 * diagonal).any():
             return linalg.pinvh(system(), rtol=1e-12, lower=False) @ targets
         return weights
+
+
+@compiled
+def _add_packed(square: np.ndarray, triangle: np.ndarray) -> None:
+    for row in range(len(square)):
+        for at in range(row + 1):
+            triangle[np.uint64(row * (row + 1) // 2 + at)] += square[row, at]
 
 
 @compiled

@@ -18,8 +18,8 @@ class Scatter:
 
     def rankings(self, count: int, ridge: float) -> list[np.ndarray]:
         """By forward selection of `count` columns, by each column's own merit, and by variance."""
-        alone = _gains(self.with_classes, self.squares + ridge)
-        return [self._forward(count, ridge), _descending(alone), _descending(self.squares)]
+        alone = by_own_merit(self.with_classes, self.squares + ridge)
+        return [self._forward(count, ridge), alone, _descending(self.squares)]
 
     def _forward(self, count: int, ridge: float) -> np.ndarray:
         """Each next column is the one that most lowers the ridge loss, so copies come last."""
@@ -41,6 +41,11 @@ class Scatter:
             gains = _gains(with_residuals, unexplained * (unexplained > 1e-9 * self.squares))
         rest = _descending(gains)
         return np.concatenate([np.array(chosen, int), rest[~np.isin(rest, chosen)]])
+
+
+def by_own_merit(with_classes: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The columns by how much each alone lowers the loss. The arguments are as in `Scatter`."""
+    return _descending(_gains(with_classes, squares))
 
 
 def _gains(with_classes: np.ndarray, squares: np.ndarray) -> np.ndarray:

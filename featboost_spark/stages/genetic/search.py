@@ -11,7 +11,7 @@ from featboost_spark.stages.genetic.settings import GeneticSettings
 # Masks, one a row, to their errors.
 Fitness = Callable[[np.ndarray], np.ndarray]
 
-_LEAST_GAIN = 1e-4  # A smaller relative gain does not renew the search's patience.
+_LEAST_GAIN = 1e-3  # A smaller relative gain does not renew the search's patience.
 _SMALLEST_START = 0.1  # Ranked first masks range from the size limit down to this share of it.
 
 

@@ -29,7 +29,7 @@ class GeneticSettings(Settings):
     generations: PositiveInt = 20
     """The most generations, counting the first population."""
     patience: PositiveInt | None = 4
-    """Stop after this many generations without a better mask."""
+    """Stop after this many generations without a mask that is a thousandth better."""
     start: Literal["ranked", "random"] = "ranked"
     """"ranked" starts from the best columns by several rankings; "random" is the paper's."""
     start_off: float = Field(0.3, ge=0, lt=1)

@@ -1,15 +1,14 @@
 """Leading eigenvectors of a centred matrix's scatter, by shifted subspace iteration in float32."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import blas, lapack
 
-from featboost_spark.core.compiled import compiled
-from featboost_spark.core.lanes import LANES, add_row, multiply_row, zero_lanes
-from featboost_spark.core.vectors import Matrix, csr_arrays
+from featboost_spark.core.lanes import LANES
+from featboost_spark.core.vectors import Matrix
+from featboost_spark.stages.pca import products
 
 # A basis, with one vector a column, to its product with a symmetric matrix.
 Product = Callable[[np.ndarray], np.ndarray]
@@ -21,7 +20,8 @@ _SETTLED_GAIN = 0.005
 
 def basis_size(components: int, rows: int, width: int) -> int:
     """Spare vectors let the last wanted ones converge."""
-    return min(LANES * -(-int(1.1 * components + 10) // LANES), rows, width)
+    spare = 10 + min(components // 10, 50)
+    return min(LANES * -(-(components + spare) // LANES), rows, width)
 
 
 def decompose_product(
@@ -40,17 +40,19 @@ def decompose_matrix(
     rows, width = matrix.shape
 
     def gram(basis: np.ndarray) -> np.ndarray:
-        return gram_product(matrix, basis, threads)
+        return products.gram_product(matrix, basis, threads)
 
     if rows >= width:
         return decompose_product(gram, rows, means, components, passes, seed)
     transposed = matrix.T if isinstance(matrix, np.ndarray) else matrix.T.tocsr()
 
     def similarity(basis: np.ndarray) -> np.ndarray:
-        return _less_means(gram_product(transposed, _less_means(basis), threads))
+        return _less_means(products.gram_product(transposed, _less_means(basis), threads))
 
     of_rows = _iterate(similarity, rows, basis_size(components, rows, width), passes, seed)
-    basis = _orthonormalise(transposed @ _less_means(of_rows), exactly=True)
+    basis = _orthonormalise(
+        products.product(transposed, _less_means(of_rows), threads), exactly=True
+    )
     return _rayleigh_ritz(_centred(gram, rows, means), basis, components)
 
 
@@ -58,25 +60,6 @@ def leading_eigenvectors(symmetric: np.ndarray, count: int) -> Spectrum:
     """The `count` largest eigenvalues of a dense symmetric matrix, with their vectors."""
     values, vectors = linalg.eigh(symmetric, driver="evd", check_finite=False)
     return values[::-1][:count].astype(np.float64), np.array(vectors[:, ::-1][:, :count], order="C")
-
-
-def gram_product(matrix: Matrix, basis: np.ndarray, threads: int = 1) -> np.ndarray:
-    """X'(X basis). Sixteen vectors at a time stay in the cache, and X basis is never stored."""
-    if isinstance(matrix, np.ndarray):
-        return matrix.T @ (matrix @ basis)
-    starts, columns, values = csr_arrays(matrix)
-    product = np.empty_like(basis)
-
-    def multiply(first: int) -> None:
-        panel = basis[:, first : first + LANES]
-        source, target = zero_lanes(len(basis)), zero_lanes(len(basis))
-        source[:, : panel.shape[1]] = panel
-        _add_gram_product(starts, columns, values, source, target, zero_lanes(1))
-        product[:, first : first + LANES] = target[:, : panel.shape[1]]
-
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(multiply, range(0, basis.shape[1], LANES)))
-    return product
 
 
 def _centred(gram: Product, rows: int, means: np.ndarray) -> Product:
@@ -132,17 +115,3 @@ def _orthonormalise(basis: np.ndarray, exactly: bool) -> np.ndarray:
 def _rayleigh_ritz(scatter: Product, basis: np.ndarray, components: int) -> Spectrum:
     values, rotation = leading_eigenvectors(basis.T @ scatter(basis), components)
     return values, basis @ rotation
-
-
-@compiled
-def _add_gram_product(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    for row in range(len(starts) - 1):
-        multiply_row(sums, source, columns, values, starts[row], starts[row + 1])
-        add_row(target, sums, columns, values, starts[row], starts[row + 1])

@@ -11,7 +11,7 @@ from featboost_spark.core.block import Block, stack
 from featboost_spark.core.moments import Moments, Standardiser
 from featboost_spark.core.vectors import Matrix, as_dense
 from featboost_spark.engine.blocks import Blocks
-from featboost_spark.stages.pca import decomposition
+from featboost_spark.stages.pca import decomposition, products
 from featboost_spark.stages.pca.decomposition import Spectrum
 from featboost_spark.stages.pca.settings import PcaSettings
 
@@ -72,7 +72,7 @@ class _Slabs:
 
         def multiply(slab: int, blocks: Iterable[Numbered]) -> Iterator[tuple[int, Numbered]]:
             if matrices := _in_order(blocks):
-                answer = decomposition.gram_product(stack(matrices), shared.value)
+                answer = products.gram_product(stack(matrices), shared.value)
                 for part, first in enumerate(range(0, width, length)):
                     yield part, (slab, answer[first : first + length])
 

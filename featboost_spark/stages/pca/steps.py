@@ -9,6 +9,7 @@ from featboost_spark.core.keep_columns import describe_columns
 from featboost_spark.core.step import Step
 from featboost_spark.core.tags import saved_as
 from featboost_spark.core.vectors import Matrix, mixed_widths
+from featboost_spark.stages.pca.products import product
 
 _NAMING_TERMS = 4
 _ROWS_AT_ONCE = 4096
@@ -47,7 +48,7 @@ class Projection(Step):
             # In float32, BLAS would round a row visibly differently from batch to batch.
             scores = matrix.astype(np.float64, copy=False) @ self.weights - self.offsets
             return scores.astype(self.weights.dtype, copy=False)
-        scores = matrix.astype(self.weights.dtype, copy=False) @ self.weights
+        scores = product(matrix, self.weights)
         scores -= self.offsets
         if self.keeps_empty:
             scores[np.diff(matrix.indptr) == 0] = 0
