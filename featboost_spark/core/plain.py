@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from featboost_spark.core.compiled import compiled
 from featboost_spark.core.hashing import string_bytes
-from featboost_spark.core.vectors import as_sparse
+from featboost_spark.core.vectors import append_dense, as_sparse
 
 _STRING_LISTS = pa.list_(pa.dictionary(pa.int32(), pa.string()))
 
@@ -93,26 +92,8 @@ class SparseAndDense(NamedTuple):
     def standard(self) -> sparse.csr_matrix:
         """As SciPy's matrix, without the zeros."""
         return sparse.csr_matrix(
-            _joined(*self.first[:3], self.first.shape[1], self.last), self.shape
+            append_dense(*self.first[:3], self.first.shape[1], self.last), self.shape
         )
-
-
-@compiled
-def _joined(
-    values: np.ndarray, columns: np.ndarray, starts: np.ndarray, width: int, dense: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    most, used = len(columns) + dense.size, np.uint64(0)
-    new_values, new_columns = np.empty(most, np.float32), np.empty(most, np.int32)
-    new_starts = np.zeros(len(starts), np.int32)
-    for row in range(len(dense)):
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            new_columns[used], new_values[used] = columns[at], values[at]
-            used += np.uint64(1)
-        for column in range(dense.shape[1]):
-            new_columns[used], new_values[used] = width + column, dense[row, column]
-            used += np.uint64(dense[row, column] != 0)
-        new_starts[row + 1] = used
-    return new_values[:used], new_columns[:used], new_starts
 
 
 def standard(column: Any) -> Any:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from featboost_spark.core.compiled import compiled
 from featboost_spark.errors import FeatBoostError
 
 Matrix: TypeAlias = sparse.csr_matrix | np.ndarray
@@ -73,7 +74,35 @@ def mixed_widths(one: int, other: int) -> FeatBoostError:
 
 def as_sparse(matrix: Matrix, dtype: type | None = None) -> sparse.csr_matrix:
     """The matrix as CSR, without a copy where it already is."""
+    if isinstance(matrix, np.ndarray) and matrix.ndim == 2 and matrix.size < 2**31:
+        dense = np.require(matrix, dtype, ["C", "W"])
+        if dense.dtype in (np.float32, np.float64):  # SciPy takes ten times as long.
+            nothing = (
+                np.zeros(0, dense.dtype),
+                np.zeros(0, np.int32),
+                np.zeros(len(dense) + 1, np.int32),
+            )
+            return sparse.csr_matrix(append_dense(*nothing, 0, dense), dense.shape)
     return sparse.csr_matrix(matrix, dtype=dtype)
+
+
+@compiled
+def append_dense(
+    values: np.ndarray, columns: np.ndarray, starts: np.ndarray, width: int, dense: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The CSR arrays of sparse rows of this width, followed by the dense rows' non-zero values."""
+    most, used = len(columns) + dense.size, np.uint64(0)
+    new_values, new_columns = np.empty(most, dense.dtype), np.empty(most, np.int32)
+    new_starts = np.zeros(len(starts), np.int32)
+    for row in range(len(dense)):
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            new_columns[used], new_values[used] = columns[at], values[at]
+            used += np.uint64(1)
+        for column in range(dense.shape[1]):
+            new_columns[used], new_values[used] = width + column, dense[row, column]
+            used += np.uint64(dense[row, column] != 0)
+        new_starts[row + 1] = used
+    return new_values[:used], new_columns[:used], new_starts
 
 
 def as_dense(matrix: Matrix) -> np.ndarray:

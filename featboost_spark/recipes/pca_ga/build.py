@@ -45,10 +45,12 @@ def build(documents: Blocks, recipe: PcaGaRecipe, context: FitContext) -> Fitted
     stages, terms, pca, findings = fit_all_components(documents, recipe, context)
     splits = None
     if documents.target:
-        components = pca.apply(terms).drop("terms")
+        most = recipe.selection_rows
+        sample = terms.sample(most, "selection", only=TRAIN) if most else terms
+        components = pca.apply(sample).drop("terms")
         selection = context.fit("genetic", genetic_selector(recipe), components)
         count = len(selection.step.columns)
-        splits = partial(_selected_in_folds, terms, pca.step, count, recipe, context.seed)
+        splits = partial(_selected_in_folds, sample, pca.step, count, recipe, context.seed)
         findings = findings | {"genetic": selection.findings}
         # Later rows then pay only for the components that were kept.
         pca = PrincipalComponentsModel.of(pca, pca.step.keep(selection.step.columns))
