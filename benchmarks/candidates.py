@@ -17,9 +17,9 @@ from sparse_dot_topn import sp_matmul_topn
 
 from featboost_spark.core.block import HASH, ID, KEY, Block
 from featboost_spark.core.hashing import bucket, hash_strings
+from featboost_spark.stages.candidates.ranking import Ranking, merge_answers
 from featboost_spark.stages.candidates.settings import CandidateSettings
 from featboost_spark.stages.candidates.shard import ROWS, Shard
-from featboost_spark.stages.candidates.similarity import merge_rankings
 from featboost_spark.stages.candidates.steps import compare_rankings
 from featboost_spark.stages.tokens.steps import Phrases
 from featboost_spark.text.phrase_model import shipped_weights
@@ -37,7 +37,8 @@ def search(matrix, hashes, queries, **options):
     for shard in shards:
         shard.search(pool.take(keys[:1]))
     indexed = time.process_time()
-    ranking = merge_rankings([shard.search(pool.take(keys[:queries])) for shard in shards])
+    answers = [(keys[:queries], shard.search(pool.take(keys[:queries]))) for shard in shards]
+    ranking = merge_answers(Ranking.empty(queries, settings.count, 0), answers)
     searching = (time.process_time() - indexed) / len(ranking.places)
     return ranking, 1 / (searching + (indexed - start) / len(hashes))
 

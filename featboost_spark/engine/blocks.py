@@ -122,7 +122,9 @@ class Blocks:
 
     def drop(self, *names: str) -> "Blocks":
         """All but these columns."""
-        return self.select(*sorted(self.columns.difference(names)))
+        kept = self.columns.difference(names)
+        dataset = self.dataset.map(lambda block: block.select(*sorted(kept & block.columns.keys())))
+        return replace(self, dataset=dataset, columns=kept)
 
     def of(self, *roles: str) -> "Blocks":
         """The rows of these roles."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from featboost_spark.core.compiled import inlined
 
@@ -124,13 +125,19 @@ def read_utf8(texts: pa.StringArray | str, lowercase: bool = False) -> Utf8:
     if beyond_ascii:
         # No table can lower these two: one depends on its neighbours, the other becomes two.
         if lowercase and ("Σ" in beyond_ascii or "İ" in beyond_ascii):
-            each = [texts] if isinstance(texts, str) else texts.to_pylist()
-            return read_utf8(pa.array([text and text.lower() for text in each], pa.string()))
+            return read_utf8(texts.lower() if isinstance(texts, str) else _lowered(texts), True)
         codes = np.frombuffer(beyond_ascii.encode("utf-32-le"), np.int32)
         unseen = codes[_TABLE[codes] == 0]
         if len(unseen):
             _describe(np.unique(unseen).tolist())
     return Utf8(data, offsets, _TABLE)
+
+
+def _lowered(texts: pa.StringArray) -> pa.StringArray:
+    """The texts, with `str.lower` applied to those that hold one of its two special cases."""
+    special = pc.or_(*(pc.match_substring(texts, letter) for letter in "Σİ")).fill_null(False)
+    lowered = [text.lower() for text in texts.filter(special).to_pylist()]
+    return pc.replace_with_mask(texts, special, pa.array(lowered, texts.type))
 
 
 @inlined

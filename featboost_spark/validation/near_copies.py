@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from featboost_spark.core.block import COPY, HASH, ROLES, TEST, TEXT, Block, stack, stack_blocks
-from featboost_spark.core.compiled import compiled
+from featboost_spark.core.compiled import without_allocation
 from featboost_spark.core.hashing import draw
 from featboost_spark.core.key_table import NO_KEY
 from featboost_spark.engine.arranging import Size
@@ -45,6 +45,7 @@ def find_near_copies(pieces: Dataset[Block], learned: Size, test: Size) -> Datas
     boilerplate = cluster.share(_boilerplate(pieces, learned))
     tasks = math.ceil(KEYS * (learned.rows + test.rows) / _ROWS_A_TASK)
     parts = cluster.partitions_for(tasks, 2)
+    link_parts = cluster.partitions_for(tasks, 8)  # Links are far smaller than sketches.
 
     def by_key(piece: Block) -> Iterator[tuple[int, Block]]:
         nodes, firsts = np.unique(_nodes(piece), return_index=True)
@@ -54,16 +55,16 @@ def find_near_copies(pieces: Dataset[Block], learned: Size, test: Size) -> Datas
         owners, places = np.nonzero(rows[_KEYS])
         homes = (rows[_KEYS][owners, places] % np.uint64(parts)).astype(np.int64)
         for home, wanted in Block(0, "", {"row": owners}).split(homes):
-            yield home, rows.take(np.unique(wanted["row"]))
+            yield home, rows.take(wanted["row"][np.diff(wanted["row"], prepend=-1) > 0])
 
     def by_node(rows: Block) -> Iterator[tuple[int, Block]]:
-        return rows.split((rows[_NODE] % np.uint64(parts)).astype(np.int64))
+        return rows.split((rows[_NODE] % np.uint64(link_parts)).astype(np.int64))
 
     met = pieces.flat_map(by_key).group(parts)
     links = met.map(lambda group: _links(stack_blocks(group[1]), group[0], parts)).cache()
     offers = links.map(_first_offers)
     for _ in range(MOST_LINKS - 1):
-        joined = links.flat_map(by_node).join(offers.flat_map(by_node), partitions=parts)
+        joined = links.flat_map(by_node).join(offers.flat_map(by_node), partitions=link_parts)
         offers = joined.map(lambda group: _passed_on(group[1], stack_blocks(group[2])))
     return offers.flat_map(_as_notes)
 
@@ -106,7 +107,8 @@ def _links(rows: Block, part: int, parts: int) -> Block:
     order = np.lexsort((ranks[owners], keys[owners, places]))
     owners, sorted_keys = owners[order], keys[owners, places][order]
     is_test = rows[_NODE] >> _HASH_BITS == TEST_STRATUM
-    matches = _match(sorted_keys, owners, rows[_SKETCH], is_test)
+    matches, *scratch = np.full((3, len(owners)), -1)
+    _match(sorted_keys, owners, rows[_SKETCH], is_test, matches, *scratch)
     pairs = np.unique(owners[matches >= 0] << 32 | matches[matches >= 0])
     followers, leaders = pairs >> 32, pairs & 0xFFFFFFFF
     mutual = ~is_test[followers]
@@ -115,17 +117,21 @@ def _links(rows: Block, part: int, parts: int) -> Block:
     return rows.select(_NODE, HASH).take(sources).with_columns({_OTHER: others})
 
 
-@compiled
+@without_allocation
 def _match(
-    keys: np.ndarray, rows: np.ndarray, sketches: np.ndarray, is_test: np.ndarray
-) -> np.ndarray:
-    """For each of the sorted keys' rows, a near copy under the same key, or -1.
+    keys: np.ndarray,
+    rows: np.ndarray,
+    sketches: np.ndarray,
+    is_test: np.ndarray,
+    matches: np.ndarray,
+    leaders: np.ndarray,
+    leaders_before: np.ndarray,
+) -> None:
+    """For each of the sorted keys' rows, put a near copy under the same key in `matches`.
 
     A row that matches none of the last few unmatched rows becomes one of them. Test rows only
     look, both ways, among those.
     """
-    matches = np.full(len(keys), -1, np.int64)
-    leaders, leaders_before = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
     count = 0
     for testing in (False, True):
         for at in range(len(keys)):
@@ -143,7 +149,6 @@ def _match(
             if matches[at] < 0 and not testing:
                 leaders[count] = at
                 count += 1
-    return matches
 
 
 def _first_offers(links: Block) -> Block:

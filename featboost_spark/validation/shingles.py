@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from featboost_spark.core.compiled import compiled, without_allocation
+from featboost_spark.core.compiled import without_allocation
 from featboost_spark.core.hashing import hash_strings, scramble
 from featboost_spark.core.key_table import NO_KEY, KeyTable
 from featboost_spark.text.words import split_words
@@ -80,7 +80,7 @@ def sketch_texts(texts: pa.StringArray, boilerplate: np.ndarray) -> tuple[np.nda
     return keys, (lowest >> np.uint64(32)).astype(np.uint32)
 
 
-@compiled
+@without_allocation
 def are_near_copies(one: np.ndarray, other: np.ndarray) -> bool:
     """Whether two sketches share 60% of the shorter text and a quarter of the longer.
 
@@ -88,12 +88,12 @@ def are_near_copies(one: np.ndarray, other: np.ndarray) -> bool:
     """
     # Up to here both sketches hold every hash of their texts.
     end = min(one[-1], other[-1], NO_HASH - 1)
-    at = other_at = shared = 0
-    while at < SKETCH and other_at < SKETCH and max(one[at], other[other_at]) <= end:
-        mine, theirs = one[at], other[other_at]
-        shared += mine == theirs
-        at += mine <= theirs
-        other_at += theirs <= mine
+    shared = np.int32(0)
+    for place in range(SKETCH):  # The processor compares all pairs sooner than it would merge.
+        found = False
+        for other_place in range(SKETCH):
+            found |= one[place] == other[other_place]
+        shared += found & (one[place] <= end)
     size = other_size = 0
     for place in range(SKETCH):
         size += one[place] <= end

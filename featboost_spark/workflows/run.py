@@ -8,7 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from featboost_spark.core.block import TEST
+from featboost_spark.core.block import KEPT, TEST
+from featboost_spark.core.model import CANDIDATES, FEATURES
 from featboost_spark.core.progress import Progress
 from featboost_spark.engine.session import open_cluster
 from featboost_spark.io.location import Location
@@ -71,13 +72,15 @@ def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
         columns = {name: getattr(request.columns, name) for name in ("text", "label", "id")}
         columns |= {"side": request.side, "encoding": corpora[0].encoding}
         model = fit.model(documents.reader, columns)
-        copies = background.submit(count_copies, fit.rows)
-        scores = background.submit(score_test_rows, fit.rows)
-        decisions = background.submit(score_decisions, fit.rows, model.steps)
+        # Several jobs read the predictions, and none of them the far larger features.
+        predicted = fit.rows.drop(FEATURES, CANDIDATES, KEPT).cache()
+        copies = background.submit(count_copies, predicted)
+        scores = background.submit(score_test_rows, predicted)
+        decisions = background.submit(score_decisions, predicted, model.steps)
         described = background.submit(writing.feature_table, model.steps, fit.rows.without_test())
         if has_baseline and "baseline" not in resumed:
             paired = background.submit(
-                lambda: baseline.result().compared_with(fit.rows, request.seed)
+                lambda: baseline.result().compared_with(predicted, request.seed)
             )
 
         kept = kept_fields(*(corpus.schema for corpus in corpora))

@@ -16,6 +16,7 @@ from featboost_spark.engine.in_process import InProcessContext
 from tests.helpers import ROOT, SAMPLE, command, features_by_id, metrics_of, table
 
 STORED = ROOT / "tests/stored/format-1"
+ON_KEYS = ROOT / "tests/stored/format-3/models/join-on-keys"
 WITHOUT_JAVA = """
 import json, sys
 from featboost_spark.cli import main
@@ -34,6 +35,7 @@ def jobs(folder):
         for words in (
             ["predict", run, SAMPLE, "--keep", "text", "--out", folder / "predicted.csv"],
             ["transform", pooled, SAMPLE, "--out", folder / "features"],
+            ["transform", ON_KEYS, SAMPLE, "--out", folder / "on-keys"],
             ["phrases", SAMPLE, "--out", folder / "phrases"],
             ["evaluate", run, SAMPLE, "--against", pooled, "--out", folder / "evaluated"],
         )
@@ -49,9 +51,9 @@ def test_small_jobs_need_no_java_and_give_what_spark_gives(spark, tmp_path):
 
     pd.testing.assert_frame_equal(*(pd.read_csv(at / "predicted.csv") for at in (here, there)))
     pd.testing.assert_frame_equal(table(here / "phrases"), table(there / "phrases"))
-    assert features_by_id(here / "features")[1] == pytest.approx(
-        features_by_id(there / "features")[1], abs=1e-6
-    )
+    for name in ("features", "on-keys"):
+        expected = features_by_id(there / name)[1]
+        assert features_by_id(here / name)[1] == pytest.approx(expected, abs=1e-6)
     ours, theirs = (metrics_of(at / "evaluated") | {"seconds": None} for at in (here, there))
     assert ours == theirs
 
