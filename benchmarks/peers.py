@@ -7,8 +7,10 @@ import json
 import re
 import sys
 import tempfile
+import time
 from collections import Counter
 
+TIMES = {}
 TOKEN = re.compile(r"\w+|[^\w\s]")
 
 
@@ -130,9 +132,11 @@ def fit_mllib(rows, held):
 
 
 def fit_featboost(rows, held):
+    start = time.perf_counter()
     from featboost_spark import FeatBoost
 
     model = FeatBoost(featuresCol="", predictionCol="predicted").fit(rows)
+    TIMES["fit_seconds"] = time.perf_counter() - start
     return len(model.featureNames), model.transform(held)
 
 
@@ -158,4 +162,4 @@ CONTENDERS = {
 if __name__ == "__main__":
     name, train, test = [*sys.argv[1:], None][:3]
     width, pairs = CONTENDERS[name](train, test)
-    print(json.dumps({"features": int(width), **scores(pairs)}))
+    print(json.dumps({"features": int(width), **scores(pairs), **TIMES}))

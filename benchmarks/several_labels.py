@@ -13,18 +13,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from peers import ordinary_session
 from side_by_side import FEATBOOST, measure
 
 
 def mllib(folder):
     """MLlib's pipeline, with one LogisticRegression for each label."""
     from pyspark.ml import Pipeline, classification, feature
-    from pyspark.sql import SparkSession, functions
+    from pyspark.sql import functions
     from sklearn.metrics import f1_score
 
-    builder = SparkSession.builder.master("local[2]").config("spark.driver.memory", "8g")
-    builder = builder.config("spark.ui.enabled", "false").config("spark.driver.host", "127.0.0.1")
-    spark = builder.config("spark.sql.shuffle.partitions", "2").getOrCreate()
+    spark = ordinary_session()
     train, test = (spark.read.parquet(f"{folder}/{part}.parquet") for part in ("train", "test"))
     stages = [
         feature.RegexTokenizer(inputCol="text", outputCol="words", pattern=r"\W+"),
@@ -68,6 +67,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--peer", action="store_true", help="also run MLlib")
+    parser.add_argument("--stop-at", type=float, default=np.inf, help="times the run's seconds")
     parser.add_argument("--only-peer", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.only_peer:
@@ -79,8 +79,12 @@ def main():
         *cost, _ = measure([*FEATBOOST, *job, "--master", "local[2]"])
         results = {"FeatBoost": (*cost, json.loads((out / "metrics.json").read_text()))}
         if arguments.peer:
-            *cost, printed = measure([sys.executable, __file__, corpus, "--only-peer"])
-            results["MLlib"] = *cost, json.loads(printed.splitlines()[-1])
+            peer = [sys.executable, __file__, corpus, "--only-peer"]
+            *cost, printed = measure(peer, limit=arguments.stop_at * cost[0])
+            if printed:
+                results["MLlib"] = *cost, json.loads(printed.splitlines()[-1])
+            else:
+                print(f"MLlib was stopped unfinished at {cost[0]:.1f} s")
     for name, (seconds, memory, found) in results.items():
         print(
             f"{name:10}{seconds:7.1f} s {memory:5.1f} GB  micro-F1 {100 * found['micro_f1']:.1f}  "

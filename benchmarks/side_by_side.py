@@ -3,10 +3,12 @@
 The folder holds train.parquet and test.parquet, or any Parquet parts, of which a fifth is held
 out. Seconds are of the whole process. Memory is the peak sum of resident memory over its process
 tree. Peers get the visible text of HTML for free; the product is given the raw pages.
+Net of Spark's start, `python` counts the package's import and `FeatBoost().fit` in a plain session.
 """
 
 import argparse
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -14,22 +16,26 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from standalone import ROOT, SPARK_HOME, cluster, environment_with, submit_command
 
 from featboost_spark.text.markup import visible_text
 
 RECIPES = ["auto", "entity-cf", "pca-ga"]
-COMMANDS = ["transform", "predict", "phrases", "experiment"]  # The first two follow auto.
+AFTER_AUTO = ["transform", "predict", "evaluate", "explain"]
+COMMANDS = [*AFTER_AUTO, "phrases", "audit", "suggest", "experiment", "train-vectors"]
 INTERFACES = ["spark-submit", "python"]
 PEERS = ["mllib", "plain", "tuned", "fasttext"]
 ON_REQUEST = ["1-executor", "2-executors"]  # Pinned to a core each, under a 2 GB driver.
+ENCODER = "Xenova/all-MiniLM-L6-v2"
 FEATBOOST = [sys.executable, "-m", "featboost_spark"]
 
 
-def measure(command, others=()):
-    """Seconds, peak gigabytes and standard output."""
+def measure(command, others=(), limit=math.inf):
+    """Seconds, peak gigabytes and standard output, which is None if the limit stopped it."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(command, stdout=output, stderr=errors, env=environment_with())
@@ -40,6 +46,11 @@ def measure(command, others=()):
             with suppress(psutil.Error):
                 tree = [m for root in (process, *others) for m in (root, *root.children(True))]
                 peak = max(peak, sum(member.memory_info().rss for member in tree))
+            if (seconds := time.perf_counter() - start) > limit:
+                for member in [*process.children(True), process]:
+                    with suppress(psutil.Error):
+                        member.terminate()
+                return seconds, peak / 1e9, None
         seconds = time.perf_counter() - start
         output.seek(0), errors.seek(0)
         if status:
@@ -59,13 +70,23 @@ def without_markup(paths, folder):
             yield copy
 
 
-def contend(name, paths, folder, recipe):
+def mostly_unlabelled(source, folder):
+    table = pq.read_table(source, columns=["text", "label"])
+    labels = pc.if_else(np.arange(len(table)) % 20 == 0, table["label"], None)
+    pq.write_table(
+        table.set_column(1, "label", labels), folder / "pool.parquet", row_group_size=10_000
+    )
+    return folder / "pool.parquet"
+
+
+def contend(name, paths, folder, recipe, limit):
     out, master = folder / name, ["--master", "local[2]"]
     job = [paths[0], *(["--test", paths[1]] if paths[1:] else []), "--out", out, "--overwrite"]
     if name in [*PEERS, "python"]:
         given = paths if name == "python" else list(without_markup(paths, folder))
-        *cost, printed = measure([sys.executable, ROOT / "benchmarks/peers.py", name, *given])
-        return *cost, json.loads(printed.splitlines()[-1])
+        peer = [sys.executable, ROOT / "benchmarks/peers.py", name, *given]
+        *cost, printed = measure(peer, limit=limit)
+        return *cost, printed and json.loads(printed.splitlines()[-1])
     if name in ON_REQUEST:
         with cluster(Path(tempfile.mkdtemp(dir=folder)), int(name[0]), pinned=True) as (
             url,
@@ -81,11 +102,18 @@ def contend(name, paths, folder, recipe):
         arguments = {
             "transform": [name, folder / "auto", *new],
             "predict": [name, folder / "auto", *new],
+            "evaluate": [name, folder / "auto", *new],
+            "explain": [name, folder / "auto", "One short text to explain"],
             "phrases": [name, *new],
+            "audit": [name, paths[0], *new[1:]],
+            "suggest": [name, mostly_unlabelled(paths[0], folder), *new[1:]]
+            if name == "suggest"
+            else [],
+            "train-vectors": [name, paths[0], "--encoder", ENCODER, *new[1:]],
             "experiment": [name, "compare", *job, "--size", "1000"],
         }.get(name, ["run", *job, "--recipe", name])
         # Without a master, a small job starts no JVM.
-        small = name in ("transform", "predict", "phrases")
+        small = name in (*AFTER_AUTO, "phrases")
         *cost, _ = measure([*FEATBOOST, *arguments, *([] if small else master)])
     metrics = out / "metrics.json"
     return *cost, json.loads(metrics.read_text()) if metrics.exists() else {}
@@ -98,15 +126,23 @@ def main():
     parser.add_argument("names", nargs="*", help=", ".join(usual + ON_REQUEST))
     parser.add_argument("--recipe", default="auto", help="for the separate executors")
     parser.add_argument("--stages", action="store_true", help="also print seconds by stage")
-    arguments = parser.parse_args()
+    parser.add_argument(
+        "--stop-at", type=float, default=math.inf, help="times auto's seconds, for peers"
+    )
+    arguments, limit = parser.parse_args(), math.inf
     paths = [arguments.corpus.resolve() / f"{part}.parquet" for part in ("train", "test")]
     paths = paths if paths[0].exists() else [arguments.corpus.resolve()]
     print(f"{arguments.corpus.name:14} seconds  net of start     GB   features  accuracy  macro-F1")
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.names or usual:
-            seconds, memory, found = contend(name, paths, Path(folder), arguments.recipe)
+            seconds, memory, found = contend(name, paths, Path(folder), arguments.recipe, limit)
+            limit = seconds * arguments.stop_at if name == "auto" else limit
+            if found is None:
+                print(f"{name:14}{seconds:8.1f}, and stopped unfinished", flush=True)
+                continue
             stages = found.get("seconds", {})
-            net = f"{seconds - stages['start Spark']:.1f}" if stages else ""
+            net = f"{seconds - stages['start Spark']:.1f}" if "start Spark" in stages else ""
+            net = f"{found['fit_seconds']:.1f}" if "fit_seconds" in found else net
             width = f"{found['features']:,}" if "features" in found else ""
             scores = [f"{100 * found[k]:10.1f}" for k in ("accuracy", "macro_f1") if found.get(k)]
             print(

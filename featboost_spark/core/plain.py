@@ -67,8 +67,9 @@ class SparseRows(NamedTuple):
         """From any matrix, in one form so that a loop is compiled only once."""
         if not isinstance(matrix, SparseRows):
             rows = as_sparse(standard(matrix))
-            numbers = (np.require(part, np.int32, "CW") for part in (rows.indices, rows.indptr))
-            matrix = SparseRows(np.require(rows.data, None, "CW"), *numbers, rows.shape)  # type: ignore[call-arg]
+            typed = (rows.data, None), (rows.indices, np.int32), (rows.indptr, np.int32)
+            data, indices, indptr = (np.require(array, kind, ["C", "W"]) for array, kind in typed)
+            matrix = SparseRows(data, indices, indptr, rows.shape)
         if dtype and matrix.data.dtype != dtype:
             return matrix._replace(data=matrix.data.astype(dtype))
         return matrix

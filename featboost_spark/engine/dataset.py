@@ -108,7 +108,8 @@ class Dataset(Generic[T]):
             return side.map(lambda pair: (pair[0], (is_held, pair[1]))).shuffle(partitions)
 
         def meet(_: int, pairs: Iterable[Any]) -> Iterable[U]:
-            held, marked = [], (value for _, value in pairs)
+            held: list[Any] = []
+            marked = (value for _, value in pairs)
             for is_held, value in marked:
                 if not is_held:
                     return function(held, chain([value], (later for _, later in marked)))

@@ -88,7 +88,7 @@ def are_near_copies(one: np.ndarray, other: np.ndarray) -> bool:
     """
     # Up to here both sketches hold every hash of their texts.
     end = min(one[-1], other[-1], NO_HASH - 1)
-    shared = np.int32(0)
+    shared = 0
     for place in range(SKETCH):  # The processor compares all pairs sooner than it would merge.
         found = False
         for other_place in range(SKETCH):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from featboost_spark.core.compiled import compiled
+from featboost_spark.core.compiled import inlined, vectorised
 from featboost_spark.core.plain import SparseAndDense, SparseRows
 from featboost_spark.core.step import Step
 from featboost_spark.core.tags import saved_as
@@ -15,7 +15,7 @@ from featboost_spark.core.vectors import Matrix, dense_row
 from featboost_spark.errors import FeatBoostError
 
 NEVER = -1e30  # The score of a class without training rows. Finite, as MLlib's vectors must be.
-_PRODUCTS_A_RUN = 64
+_ROWS_IN_CACHE = 256
 
 
 class Classifier(Step):
@@ -70,15 +70,25 @@ class LinearClassifier(Classifier):
     def scores(self, rows: Matrix | SparseRows | SparseAndDense) -> np.ndarray:
         if isinstance(rows, np.ndarray):
             return rows.astype(np.float64, copy=False) @ self.weights + self.intercepts
-        if isinstance(rows, SparseAndDense):
-            rows, begun = rows.first, rows.last @ self.weights[rows.first.shape[1] :]
-        else:
-            begun = np.empty((0, len(self.intercepts)), np.float32)
-        rows = SparseRows.of(rows, np.float32 if rows.data.dtype == np.float32 else np.float64)
-        # NumPy asks for large pages, which are far quicker to fill for the first time.
         scores = np.empty((rows.shape[0], len(self.intercepts)))
-        _score(*rows[:3], self.weights, self.intercepts, begun, scores)
+        rows, dense = rows if isinstance(rows, SparseAndDense) else (rows, scores[:, :0])
+        values, columns, starts, _ = SparseRows.of(rows, np.float64)
+        last_weights = self._last_weights(dense.shape[1])
+        # The last column's ones take the intercepts through the same product.
+        factors = np.ones((min(len(scores), _ROWS_IN_CACHE), len(last_weights)))
+        for first in range(0, len(scores), _ROWS_IN_CACHE):
+            own = scores[first : first + _ROWS_IN_CACHE]
+            factors[: len(own), :-1] = dense[first : first + _ROWS_IN_CACHE]
+            np.dot(factors[: len(own)], last_weights, out=own)
+            _add_products(starts[first:], columns, values, self.weights, own)
         return scores
+
+    def _last_weights(self, count: int) -> np.ndarray:
+        """float64[count + 1, classes]: those of the last features, and the intercepts."""
+        kept = self.__dict__.setdefault("last_weights", {})
+        if count not in kept:
+            kept[count] = np.vstack([self.weights[self.width - count :], self.intercepts])
+        return kept[count]
 
     def apply_plain(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
         return self.apply(rows)  # `scores` takes the plain forms too.
@@ -87,32 +97,36 @@ class LinearClassifier(Classifier):
         return dense_row(row) * self.weights[:, class_index]
 
 
-@compiled
-def _score(
-    values: np.ndarray,
-    columns: np.ndarray,
+@vectorised
+def _add_products(
     starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
     weights: np.ndarray,
-    intercepts: np.ndarray,
-    begun: np.ndarray,  # Part of each row's scores, or no rows.
     scores: np.ndarray,
 ) -> None:
-    """SciPy would either sum in float32 throughout or copy all the weights at every call.
-
-    Here short runs of products are summed in the rows' precision, and their sums in float64.
-    """
-    sums = np.zeros(len(intercepts), values.dtype)
+    """SciPy would either sum in float32 or copy all the weights at every call."""
     for row in range(len(scores)):
-        for label in range(len(sums)):
-            scores[row, label] = intercepts[label] + (begun[row, label] if len(begun) else 0)
-        for first in range(starts[row], starts[row + 1], _PRODUCTS_A_RUN):
-            for at in range(first, min(first + _PRODUCTS_A_RUN, starts[row + 1])):
-                column, value = np.uint32(columns[np.uint64(at)]), values[np.uint64(at)]
-                for label in range(len(sums)):
-                    sums[label] += value * weights[column, label]
-            for label in range(len(sums)):
-                scores[row, label] += sums[label]
-                sums[label] = 0
+        rest = starts[row + 1] - (starts[row + 1] - starts[row]) % 4
+        for at in range(
+            starts[row], rest, 4
+        ):  # Four at a time spares three passes over the scores.
+            held, factors = _four(columns[at:]), _four(values[at:])
+            for label in range(scores.shape[1]):
+                total = scores[row, label]
+                for step in range(4):
+                    total += factors[step] * weights[np.uint32(held[step]), label]
+                scores[row, label] = total
+        for at in range(rest, starts[row + 1]):
+            column, value = np.uint32(columns[at]), values[at]
+            for label in range(scores.shape[1]):
+                scores[row, label] += value * weights[column, label]
+
+
+@inlined
+def _four(array: np.ndarray) -> tuple[Any, ...]:
+    """The first values as a tuple, which the compiler keeps in registers."""
+    return array[0], array[1], array[2], array[3]
 
 
 @saved_as("stump-classifier")

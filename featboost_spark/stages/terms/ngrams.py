@@ -48,8 +48,8 @@ class Ngrams:
             _scratch.tallies = np.zeros(width + 1, np.int32)
         offsets, numbers, _, _ = self._tokens
         layout = offsets, numbers, self._inner_starts, len(self._runs), self._own
-        counts = _count(*layout, columns, _scratch.tallies[: width + 1])
-        return SparseRows(*counts, (len(offsets) - 1, width))  # type: ignore[call-arg]
+        counts, indices, starts = _count(*layout, columns, _scratch.tallies[: width + 1])
+        return SparseRows(counts, indices, starts, (len(offsets) - 1, width))
 
     def spell(self, places: np.ndarray) -> pa.Table:
         """`name` and `kind` of the terms at these ascending places in `keys`."""
