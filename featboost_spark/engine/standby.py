@@ -5,6 +5,7 @@ driver starts this standby early. The daemon that Spark starts hands it its stre
 and a fork of the standby serves in its place. Where that fails, the daemon serves by itself.
 """
 
+import atexit
 import json
 import os
 import select
@@ -26,7 +27,6 @@ OPTION = "--standby"
 ADDRESS = "FEATBOOST_STANDBY"  # The variable that tells a daemon where the standby listens.
 
 _STREAMS = [0, 1, 2]
-_running: list[subprocess.Popen[bytes]] = []  # A standby ends when its input is closed.
 
 
 @cache
@@ -54,12 +54,21 @@ def start() -> str:
     except OSError:  # Such as a temporary folder whose path is too long for a socket.
         shutil.rmtree(folder)
         return ""
-    _running.append(process)
+    atexit.register(_stop, process, folder)
     return address
 
 
+def _stop(process: subprocess.Popen[bytes], folder: Path) -> None:
+    with process:  # Closes its input, and waits for it.
+        process.terminate()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 def wait_for_spark(load_libraries: Callable[[], None]) -> None:
-    """In the standby: returns in each fork that is to be a daemon, and exits with the driver."""
+    """In the standby: returns in each fork that is to be a daemon.
+
+    The standby itself exits when its input closes, which it does however the driver ends.
+    """
     listener = socket.socket(fileno=int(sys.argv[2]))
 
     def leave(*_: object) -> None:

@@ -20,7 +20,8 @@ from featboost_spark.engine.session import spark_context
 with spark_context("local[1]", sys.argv[1:]) as context:
     ancestors = lambda _: [parent.pid for parent in psutil.Process().parents()]
     [parents] = context.parallelize([0], 1).map(ancestors).collect()
-print(json.dumps([standby.start(), standby._running[0].pid, parents]))
+[own] = [child.pid for child in psutil.Process().children() if standby.OPTION in child.cmdline()]
+print(json.dumps([standby.start(), own, parents]))
 """
 
 
@@ -31,8 +32,7 @@ def test_workers_are_its_forks_unless_their_imports_would_differ_and_it_leaves_n
     printed = subprocess.check_output([sys.executable, "-c", PROGRAM, *conf], env=clean)
     address, pid, parents = json.loads(printed.splitlines()[-1])
     assert (pid in parents) != differs
-    for process in [p for p in psutil.process_iter() if p.pid == pid]:
-        psutil.wait_procs([process], timeout=10)
+    assert not psutil.pid_exists(pid)
     assert not Path(address).parent.exists()
 
 
