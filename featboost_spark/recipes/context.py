@@ -1,7 +1,9 @@
 """What a recipe is given to fit its stages with, and what it returns."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from featboost_spark.core.block import TEXT, Block
@@ -71,18 +73,26 @@ class FitContext:
             return documents
         return self.compute(name, stage.apply(documents).drop(TEXT))
 
-    def fit(self, name: str, stage: Stage, data: Blocks) -> Any:
+    def fit(self, name: str, stage: Stage, data: Blocks, begun: Future[Any] | None = None) -> Any:
         """The stage's model, fitted now or resumed from an interrupted run."""
         stage.setParams(seed=self.seed)
         with self.progress.stage(name):
             if self.directory and self.directory.finished(name):
                 model = stage.model_class.of(stage, None)  # type: ignore[arg-type]
                 return model.load_state(self.directory.scratch / name, data.cluster)
-            model = stage.fit_blocks(data)
+            model = begun.result() if begun else stage.fit_blocks(data)
             if self.directory:
                 model.save_state(self.directory.scratch / name)
                 self.directory.finish(name)
             return model
+
+    def begin(self, name: str, stage: Stage, data: Blocks, threads: Executor) -> Callable[[], Any]:
+        """Start `fit` beside the stages that follow. Calling the result waits for the model."""
+        resumed = self.directory and self.directory.finished(name)
+        begun = (
+            None if resumed else threads.submit(stage.setParams(seed=self.seed).fit_blocks, data)
+        )
+        return partial(self.fit, name, stage, data, begun)
 
     def decide(self, name: str, compute: Callable[[], T]) -> T:
         """A computed or resumed value: JSON values, arrays, settings and steps."""

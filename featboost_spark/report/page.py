@@ -42,6 +42,12 @@ def render_template(
     return _environment().get_template(template).render(values)
 
 
+def prepare_templates() -> None:
+    """Compile the templates ahead of their use."""
+    for name in _environment().list_templates(["html"]):
+        _environment().get_template(name)
+
+
 def write_page(html: str, folder: Location) -> None:
     """Write the folder's report.html."""
     (folder / REPORT).write_bytes(html.encode(errors="replace"))

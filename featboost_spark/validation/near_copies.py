@@ -6,7 +6,7 @@ rows can join a set but never shape one, so they have no say in the folds.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +32,7 @@ UNLABELLED_STRATUM, TEST_STRATUM = 2046, 2047
 _NODE, _ROOT, _OTHER, _KEYS, _SKETCH = "node", "root", "other", "keys", "sketch"
 _HASH_BITS, _STRATUM_BITS = np.uint64(53), np.uint64(11)
 _ROWS_A_TASK = 100_000
+_LINK_SHARES_A_TASK = 8  # Links are far smaller than sketches.
 _SAMPLE_ROWS, _SAMPLE_BYTES = 3000, 2_000_000  # For finding boilerplate.
 _NEIGHBOURS = 8  # The texts of one key, on each side, that a text is checked against.
 
@@ -45,7 +46,7 @@ def find_near_copies(pieces: Dataset[Block], learned: Size, test: Size) -> Datas
     boilerplate = cluster.share(_boilerplate(pieces, learned))
     tasks = math.ceil(KEYS * (learned.rows + test.rows) / _ROWS_A_TASK)
     parts = cluster.partitions_for(tasks, 2)
-    link_parts = cluster.partitions_for(tasks, 8)  # Links are far smaller than sketches.
+    link_parts = cluster.partitions_for(tasks, _LINK_SHARES_A_TASK)
 
     def by_key(piece: Block) -> Iterator[tuple[int, Block]]:
         nodes, firsts = np.unique(_nodes(piece), return_index=True)
@@ -61,8 +62,10 @@ def find_near_copies(pieces: Dataset[Block], learned: Size, test: Size) -> Datas
         return rows.split((rows[_NODE] % np.uint64(link_parts)).astype(np.int64))
 
     met = pieces.flat_map(by_key).group(parts)
-    links = met.map(lambda group: _links(stack_blocks(group[1]), group[0], parts)).cache()
-    offers = links.map(_first_offers)
+    links = met.map(lambda group: _links(stack_blocks(group[1]), group[0], parts))
+    if tasks <= _LINK_SHARES_A_TASK:  # Rounds of tasks would take longer than the work.
+        return links.in_one_partition().map_partitions(_in_one_task).flat_map(_as_notes)
+    offers = links.cache().map(_first_offers)
     for _ in range(MOST_LINKS - 1):
         joined = links.flat_map(by_node).join(offers.flat_map(by_node), partitions=link_parts)
         offers = joined.map(lambda group: _passed_on(group[1], stack_blocks(group[2])))
@@ -149,6 +152,15 @@ def _match(
             if matches[at] < 0 and not testing:
                 leaders[count] = at
                 count += 1
+
+
+def _in_one_task(_: int, parts: Iterable[Block]) -> Iterator[Block]:
+    """The offers after all the rounds."""
+    if links := list(parts):
+        offers = _first_offers(stack_blocks(links))
+        for _ in range(MOST_LINKS - 1):
+            offers = _passed_on(links, offers)
+        yield offers
 
 
 def _first_offers(links: Block) -> Block:

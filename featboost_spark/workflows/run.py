@@ -18,6 +18,7 @@ from featboost_spark.io.results.model_folder import MODEL
 from featboost_spark.io.results.parquet_files import write_small_table
 from featboost_spark.recipes.context import FitContext
 from featboost_spark.report.gathering import write_report
+from featboost_spark.report.page import prepare_templates
 from featboost_spark.validation.scoring import score_decisions, score_test_rows
 from featboost_spark.version import __version__
 from featboost_spark.workflows import writing
@@ -52,6 +53,7 @@ def run(request: Request, progress: Progress | None = None) -> dict[str, Any]:
             )
         )
         background = stack.enter_context(background_jobs())
+        background.submit(prepare_templates)
         context, resumed = FitContext(request.seed, progress, out), out.finished_stages()
 
         if earlier:

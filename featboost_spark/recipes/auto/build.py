@@ -1,5 +1,6 @@
 """The default recipe: terms and word vectors, chosen and scaled by the labels."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,9 @@ from featboost_spark.recipes.auto.dense import (
     ENCODER_COLUMNS,
     ENCODING,
     MEANING,
+    begin_dense_columns,
     encoded,
     fetch_encoder,
-    fit_dense_columns,
     knows_the_words,
     without_negative_features,
 )
@@ -55,10 +56,12 @@ def build(documents: Blocks, recipe: AutoRecipe, context: FitContext) -> FittedF
 
     if "min_df" not in recipe.terms.model_fields_set:
         recipe = changed(recipe, {"terms.min_df": _least_documents(sample.count(), text_bytes)})
-    vocabulary = context.fit("vocabulary", TermVectorizer(recipe.terms, outputCol="terms"), sample)
     plenty = _has_plenty(learned, text_bytes)
     dense_recipe = changed(recipe, {"meaning.dimensions": 0}) if plenty else recipe
-    dense = fit_dense_columns(sample, bool(encoder), dense_recipe, context)
+    with ThreadPoolExecutor(1) as threads:  # The driver finds the axes while tasks count terms.
+        wait_for_dense = begin_dense_columns(sample, bool(encoder), dense_recipe, context, threads)
+        vectorizer = TermVectorizer(recipe.terms, outputCol="terms")
+        vocabulary, dense = context.fit("vocabulary", vectorizer, sample), wait_for_dense()
 
     selector = _selector(learned, size["distinct_words"], text_bytes, dense, recipe)
     selector.kinds = vocabulary.step.features["kind"]

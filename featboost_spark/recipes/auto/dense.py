@@ -1,5 +1,7 @@
 """The default recipe's dense columns: from word vectors, and from an encoder."""
 
+from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import Any
 
 from featboost_spark.core.block import TRAIN, UNLABELLED
@@ -47,27 +49,34 @@ def encoded(data: Blocks, encoder: Any, context: FitContext) -> Blocks:
     return context.compute("encode", encoder.apply(data))
 
 
-def fit_dense_columns(
-    sample: Blocks, with_encoder: bool, recipe: AutoRecipe, context: FitContext
-) -> dict[str, Any]:
-    """The stages that make dense columns, by their output. Each gets a quarter of a given cap."""
+def begin_dense_columns(
+    sample: Blocks, with_encoder: bool, recipe: AutoRecipe, context: FitContext, threads: Executor
+) -> Callable[[], dict[str, Any]]:
+    """Start fitting the stages that make dense columns. Each gets a quarter of a given cap.
+
+    Calling the result waits for them, and gives them by their output.
+    """
 
     def room(columns: int) -> int:
         return min(columns, (recipe.max_features or 4 * columns) // 4)
 
-    stages = {}
+    def finish() -> dict[str, Any]:
+        stages = {name: wait() for name, wait in begun.items()}
+        if with_encoder and MEANING in stages and not knows_the_words(stages[MEANING]):
+            del stages[MEANING]
+        return stages
+
+    begun = {}
     if with_encoder:
         wanted = recipe.encoder.dimensions
         axes = EncoderColumns(
             dimensions=wanted if recipe.encoder.guess_only else max(room(wanted), 1)
         )
-        stages[ENCODER_COLUMNS] = context.fit("encoder columns", axes, sample)
+        begun[ENCODER_COLUMNS] = context.begin("encoder columns", axes, sample, threads)
     if (columns := room(recipe.meaning.dimensions)) and sample.counts.rows[TRAIN]:
         vectors = WordVectors(recipe.meaning, dimensions=columns)
-        model = context.fit("word vectors", vectors, sample)
-        if knows_the_words(model) or not with_encoder:
-            stages[MEANING] = model
-    return stages
+        begun[MEANING] = context.begin("word vectors", vectors, sample, threads)
+    return finish
 
 
 def knows_the_words(vectors: Any) -> bool:
