@@ -160,7 +160,8 @@ def test_a_killed_executor_changes_nothing(standalone, corpus, calm, tmp_path, r
     command = submit_command(url, "run", corpus, "--out", tmp_path / "run", "--recipe", recipe)
     with psutil.Popen(command, env=environment_with()) as driver:
         wait_for_stages(tmp_path / "run", 1, driver)
-        (executor,) = workers[0].children()
+        # The executor of an earlier test may still be ending.
+        executor = max(workers[0].children(), key=psutil.Process.create_time)
         kill_tree(executor)
         assert driver.wait() == 0
     assert_same(tmp_path / "run", calm(recipe))

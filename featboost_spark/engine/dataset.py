@@ -125,7 +125,8 @@ class Dataset(Generic[T]):
 
     def in_one_partition(self, reread: bool = True) -> "Dataset[T]":
         """All items together. With `reread`, they are computed once however often they are read."""
-        return Dataset(self.cluster, self.rdd.coalesce(1, shuffle=reread))
+        together = private.shuffled_together(self.rdd) if reread else self.rdd.coalesce(1)
+        return Dataset(self.cluster, together)
 
     def repeated(self, times: int) -> "Dataset[T]":
         """The partitions so many times over, for tasks that each need the same items."""

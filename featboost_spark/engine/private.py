@@ -77,6 +77,17 @@ def settings_in_force(context: SparkContext) -> Any:
     return context._jsc.sc().conf()
 
 
+def shuffled_together(rdd: RDD) -> RDD:
+    """The items in one partition, by a shuffle that Spark can repeat after an executor is lost.
+
+    `coalesce(1, shuffle=True)` deals items out by their order, so Spark would abort the job then.
+    `partitionBy` would send them all through Python twice more.
+    """
+    everything_to_one = jvm(rdd.context).PythonPartitioner(1, 0)
+    shuffled = rdd._jrdd.zipWithUniqueId().partitionBy(everything_to_one).keys()
+    return RDD(shuffled, rdd.context, rdd._jrdd_deserializer)
+
+
 def fill_cache(rdd: RDD) -> None:
     """Compute a persisted RDD. The public `count` would send it all to Python a second time."""
     rdd._jrdd.count()

@@ -31,3 +31,11 @@ def test_a_cluster_releases_its_caches_and_those_of_its_scopes(spark):
         cached = [Dataset.of(owner, [1, 2]).compute() for owner in (cluster, cluster.scope())]
         assert all(dataset.rdd.is_cached for dataset in cached)
     assert not any(dataset.rdd.is_cached for dataset in cached)
+
+
+def test_items_brought_together_can_be_computed_again_after_an_executor_is_lost(spark):
+    pairs = Dataset.of(Cluster(spark.sparkContext), [(at % 3, at) for at in range(9)], 3)
+    together = pairs.shuffle(3).in_one_partition()
+    assert together.partitions == 1
+    assert sorted(together.repeated(2).collect()) == sorted(2 * pairs.collect())
+    assert together.rdd._jrdd.rdd().outputDeterministicLevel().toString() != "INDETERMINATE"
