@@ -99,11 +99,11 @@ def count_at(documents, rows, model, text_bytes):
     )
 
 
-def measure(context, source, weight, sizes):
+def measure(context, source, weight, pairs, sizes):
     with Cluster(context) as cluster:
         loaded = load_documents(read_corpus(cluster, source, Columns()))
         rows = rows_of(loaded.blocks, weight)
-        stage = CandidateFilling(weight=weight, search="keys", idCol=ID)
+        stage = CandidateFilling(weight=weight, search="keys", pairs=pairs, idCol=ID)
         before = spark_totals(context)
         with mock.patch.object(estimator, "try_on_sample", return_value={}):
             model = stage.fit_blocks(rows)
@@ -125,12 +125,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("inputs", nargs="+")
     parser.add_argument("--weight", choices=["paper", "cosine"], default="paper")
+    parser.add_argument("--pairs", type=int)
     parser.add_argument("--count-at", nargs="*", type=int, default=[], help="from the last input")
     arguments = parser.parse_args()
     with spark_context("local[2]") as context:
         for source in arguments.inputs:
             sizes = arguments.count_at * (source == arguments.inputs[-1])
-            measure(context, source, arguments.weight, sizes)
+            measure(context, source, arguments.weight, arguments.pairs, sizes)
 
 
 if __name__ == "__main__":

@@ -99,6 +99,7 @@ def contend(name, paths, folder, recipe, limit):
         *cost, _ = measure([SPARK_HOME / "bin/spark-submit", *master, ROOT / "jobs/run.py", *job])
     else:
         new = [paths[-1], "--out", out, "--overwrite"]
+        pool = name == "suggest" and mostly_unlabelled(paths[0], folder)
         arguments = {
             "transform": [name, folder / "auto", *new],
             "predict": [name, folder / "auto", *new],
@@ -106,9 +107,7 @@ def contend(name, paths, folder, recipe, limit):
             "explain": [name, folder / "auto", "One short text to explain"],
             "phrases": [name, *new],
             "audit": [name, paths[0], *new[1:]],
-            "suggest": [name, mostly_unlabelled(paths[0], folder), *new[1:]]
-            if name == "suggest"
-            else [],
+            "suggest": [name, pool, "--count", "100", *new[1:]],
             "train-vectors": [name, paths[0], "--encoder", ENCODER, *new[1:]],
             "experiment": [name, "compare", *job, "--size", "1000"],
         }.get(name, ["run", *job, "--recipe", name])
