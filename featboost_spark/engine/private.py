@@ -38,6 +38,8 @@ def forget_jvm() -> None:
 def stop_quickly(context: SparkContext) -> None:
     """`context.stop()`, without its wait of up to a second for the accumulators' server to poll."""
     server, context._accumulatorServer = context._accumulatorServer, None  # type: ignore[assignment]
+    if server:  # It may still be listening when the JVM ends, and would print a trace of that.
+        server.handle_error = lambda *_: None  # type: ignore[method-assign, assignment]
     context.stop()
     if server:
         if isinstance(server.server_address, str):  # The process may end before the thread does.
