@@ -95,7 +95,7 @@ class Model(Step):
         if wanted not in self._needed:
             self._needed[wanted] = needed_links(self.links, wanted)
         for link in self._needed[wanted]:
-            columns |= link.named(link.step.apply_plain(*[columns[name] for name in link.inputs]))
+            columns |= link.apply_plain(columns)
         return columns | {name: standard(columns[name]) for name in wanted}
 
     @cached_property

@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from featboost_spark.core.hashing import string_bytes
-from featboost_spark.core.vectors import append_dense, as_sparse
+from featboost_spark.core.vectors import append_dense, as_sparse, csr_arrays
 
 _STRING_LISTS = pa.list_(pa.dictionary(pa.int32(), pa.string()))
 
@@ -67,8 +67,7 @@ class SparseRows(NamedTuple):
         """From any matrix, in one form so that a loop is compiled only once."""
         if not isinstance(matrix, SparseRows):
             rows = as_sparse(standard(matrix))
-            typed = (rows.data, None), (rows.indices, np.int32), (rows.indptr, np.int32)
-            data, indices, indptr = (np.require(array, kind, ["C", "W"]) for array, kind in typed)
+            indptr, indices, data = csr_arrays(rows, np.int32, None)
             matrix = SparseRows(data, indices, indptr, rows.shape)
         if dtype and matrix.data.dtype != dtype:
             return matrix._replace(data=matrix.data.astype(dtype))

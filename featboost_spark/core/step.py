@@ -66,6 +66,10 @@ class Link:
         """The step's outputs by name, from columns that hold its inputs."""
         return self.named(self.step.apply(*(columns[name] for name in self.inputs)))
 
+    def apply_plain(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """As `apply`, but the inputs and outputs may be in the forms of `core.plain`."""
+        return self.named(self.step.apply_plain(*[columns[name] for name in self.inputs]))
+
     def named(self, result: Column | tuple[Column, ...]) -> dict[str, Column]:
         """The step's result by output name. An output without a name is left out."""
         results = result if type(result) is tuple else (result,)  # A plain form is a named one.

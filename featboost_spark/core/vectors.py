@@ -118,9 +118,14 @@ def one_hot(labels: Matrix, classes: int) -> sparse.csr_matrix:
     return sparse.csr_matrix((np.ones(count), labels, np.arange(count + 1)), (count, classes))
 
 
-def csr_arrays(rows: sparse.csr_matrix, start_type: type = np.int64) -> tuple[np.ndarray, ...]:
-    """Starts, columns and float32 values, in one form so that a loop is compiled only once."""
-    typed = (rows.indptr, start_type), (rows.indices, np.int32), (rows.data, np.float32)
+def csr_arrays(
+    rows: sparse.csr_matrix, start_type: type = np.int64, value_type: type | None = np.float32
+) -> tuple[np.ndarray, ...]:
+    """Starts, int32 columns and values, in one form so that a loop is compiled only once.
+
+    With a `value_type` of None, the values keep theirs.
+    """
+    typed = (rows.indptr, start_type), (rows.indices, np.int32), (rows.data, value_type)
     return tuple(np.require(array, kind, ["C", "W"]) for array, kind in typed)
 
 

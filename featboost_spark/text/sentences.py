@@ -34,7 +34,7 @@ GAP = 2
 LONGEST_TOKEN = 64
 
 
-class Tokens(NamedTuple):
+class TokenStream(NamedTuple):
     """One stream of indices into `words`, whose first entry is the empty string.
 
     GAP empty tokens open the stream and follow each sentence, so a window around a token needs no
@@ -70,14 +70,14 @@ _LINE_BREAKS = _codes("\n\r\x85\u2028")
 _PARAGRAPH_BREAKS = _codes("\f\u2029")
 
 
-def split_sentences(texts: pa.StringArray) -> Tokens:
+def split_sentences(texts: pa.StringArray) -> TokenStream:
     """The texts' tokens as one stream, with gaps between sentences."""
     data, text_offsets, table = read_utf8(texts)
     interner = interner_for_tokens(len(data))
     numbers = np.zeros((1 + GAP) * len(data) + GAP, np.int32)
     offsets = np.full(len(text_offsets), GAP, np.int64)
     _scan(data, text_offsets, table, interner, numbers, offsets)
-    return Tokens(strings_in(*spellings(interner)), numbers[: offsets[-1]], offsets)
+    return TokenStream(strings_in(*spellings(interner)), numbers[: offsets[-1]], offsets)
 
 
 @without_allocation

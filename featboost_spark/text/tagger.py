@@ -79,7 +79,7 @@ def guess_tags(forms: Forms, lexicon: Lexicon) -> Guesses:
 
 
 def tag_tokens(numbers: np.ndarray, guesses: Guesses, rules: Rules) -> np.ndarray:
-    """The tag of each token in a stream with gaps (see `Tokens`)."""
+    """The tag of each token in a stream with gaps (see `TokenStream`)."""
     symbols = _find(rules.symbols, guesses.properties.ravel()) + 1
     by_word = symbols.astype(np.uint16).reshape(-1, PROPERTY_COUNT)
     by_word[1:, TAG] = guesses.properties[1:, TAG]

@@ -44,11 +44,11 @@ class Ngrams:
     def count(self, columns: np.ndarray, width: int) -> SparseRows:
         """Each document's counts, given the column (or -1) of each key. Indices are unsorted."""
         # Counting leaves the tallies at 0, and new ones would cost more than one text's work.
-        if len(getattr(_scratch, "tallies", ())) < width + 1:
-            _scratch.tallies = np.zeros(width + 1, np.int32)
+        if not hasattr(_scratch, "tallies") or len(_scratch.tallies) < width:
+            _scratch.tallies = np.zeros(width, np.int32)
         offsets, numbers, _, _ = self._tokens
         layout = offsets, numbers, self._inner_starts, len(self._runs), self._own
-        counts, indices, starts = _count(*layout, columns, _scratch.tallies[: width + 1])
+        counts, indices, starts = _count(*layout, columns, _scratch.tallies[:width])
         return SparseRows(counts, indices, starts, (len(offsets) - 1, width))
 
     def spell(self, places: np.ndarray) -> pa.Table:
