@@ -132,9 +132,9 @@ def fit_mllib(rows, held):
 
 
 def fit_featboost(rows, held):
-    start = time.perf_counter()
     from featboost_spark import FeatBoost
 
+    start = time.perf_counter()
     model = FeatBoost(featuresCol="", predictionCol="predicted").fit(rows)
     TIMES["fit_seconds"] = time.perf_counter() - start
     return len(model.featureNames), model.transform(held)

@@ -3,7 +3,7 @@
 The folder holds train.parquet and test.parquet, or any Parquet parts, of which a fifth is held
 out. Seconds are of the whole process. Memory is the peak sum of resident memory over its process
 tree. Peers get the visible text of HTML for free; the product is given the raw pages.
-Net of Spark's start, `python` counts the package's import and `FeatBoost().fit` in a plain session.
+Net of Spark's start and of imports, `python` counts `FeatBoost().fit` in a new, plain session.
 """
 
 import argparse

@@ -43,6 +43,9 @@ from featboost_spark.workflows.frame_outputs import FrameOutputs, apply_with_poo
 from featboost_spark.workflows.model_input import ModelInput, as_array, find_column
 from featboost_spark.workflows.request import columns_beside
 
+# Fitting soon shuffles the rows anyway, and one task parses this much sooner than it is spread.
+_SPREAD_FROM_BYTES = 8_000_000
+
 
 class FeatBoostSettings(Settings):
     """The Params of `FeatBoost` that name no column."""
@@ -206,7 +209,7 @@ class FeatBoost(_FeatBoostParams, Estimator, DefaultParamsReadable, DefaultParam
             "side": tuple(side),
         }
         with fitting_on(dataset) as cluster:
-            corpus = documents_from_frame(cluster, dataset, columns)
+            corpus = documents_from_frame(cluster, dataset, columns, spread_from=_SPREAD_FROM_BYTES)
             documents = load_documents(corpus, seed=seed, max_unreadable=0, labels=recipe.labels)
             blocks = documents.blocks
             blocks = split_by_time(blocks, time, 0, recipe.columns) if time else blocks

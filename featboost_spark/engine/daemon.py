@@ -11,6 +11,8 @@ from featboost_spark.engine.installation import drop_repeated_archives
 _PRELOADED = (
     "pyspark.daemon",
     "pyspark.worker",
+    "pyarrow.acero",
+    "featboost_spark.stages.budget.trials",
     "featboost_spark.stages.terms.estimator",
     "featboost_spark.stages.tokens.estimator",
     "featboost_spark.workflows.documents",

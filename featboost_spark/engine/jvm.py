@@ -17,6 +17,7 @@ from pyspark.java_gateway import launch_gateway
 
 from featboost_spark.core.environment import variables
 from featboost_spark.engine import private
+from featboost_spark.engine.class_archive import ClassArchive
 from featboost_spark.engine.versions import INSTALL_JAVA, conflict
 from featboost_spark.errors import FeatBoostError
 
@@ -32,24 +33,56 @@ _SITE_VARIABLES = (
     "YARN_CONF_DIR",
     "SPARK_DIST_CLASSPATH",
 )
+_JAVA_VARIABLES = (
+    "SPARK_DRIVER_MEMORY",
+    "SPARK_SUBMIT_OPTS",
+    "JAVA_TOOL_OPTIONS",
+    "JDK_JAVA_OPTIONS",
+    "_JAVA_OPTIONS",
+)
 _SITE_FILES = ("spark-defaults.conf", "spark-env.sh", "core-site.xml", "hive-site.xml")
 _SECONDS_TO_END = 5
 
 
-def launch(settings: Mapping[str, str], local_data: bool) -> Any:
+def launch(
+    settings: Mapping[str, str], local_data: bool, archive: ClassArchive | None = None
+) -> Any:
     """Start a JVM with these Spark settings over the site's, and return py4j's gateway to it.
 
     `local_data` says that the work reads and writes the local disk alone.
     """
+    environment = launch_environment(settings, local_data)
+    if not (archive and (option := archive.java_option)):
+        return _launch(settings, environment)
+    with suppress(FeatBoostError):
+        options = f"{option} {environment['SPARK_SUBMIT_OPTS']}"
+        return _launch(settings, environment | {"SPARK_SUBMIT_OPTS": options})
+    gateway = _launch(settings, environment)
+    archive.give_up()  # It is damaged, or this Java lacks the archive of its own classes.
+    return gateway
+
+
+def _launch(settings: Mapping[str, str], environment: Mapping[str, str]) -> Any:
     log = tempfile.TemporaryFile()  # noqa: SIM115  The JVM writes to it until the process ends.
     output = {} if "FEATBOOST_DEBUG" in os.environ else {"stdout": log, "stderr": log}
     # This process is the driver, even at a site whose default is cluster mode.
     conf = SparkConf(loadDefaults=False).set("spark.submit.deployMode", "client")
     try:
-        with variables(launch_environment(settings, local_data)):
+        with variables(environment):
             return launch_gateway(conf.setAll(list(settings.items())), popen_kwargs=output)
     except (PySparkException, RuntimeError, OSError) as error:
         raise FeatBoostError(_why_no_jvm(log)) from error
+
+
+def class_archive(settings: Mapping[str, str], local_data: bool) -> ClassArchive | None:
+    """The archive for a local JVM that nobody has set up. It fits one class path and heap only."""
+    java, jars = _java(), private.spark_home() / "jars"
+    # The folder of settings is on the class path, and Java can archive none that holds files.
+    changed = is_set_up() or any(map(os.getenv, _JAVA_VARIABLES)) or any(conf_folder().glob("*"))
+    plain = local_data and not changed and settings.keys() <= {"spark.master"}
+    if plain and is_one_process(settings.get("spark.master")) and java and jars.is_dir():
+        return ClassArchive(java, jars)
+    return None
 
 
 def launch_environment(settings: Mapping[str, str], local_data: bool) -> dict[str, str]:
@@ -132,12 +165,16 @@ def _site_text(name: str) -> str:
     return file.read_text("utf-8", "replace") if file.is_file() else ""
 
 
+def _java() -> str | None:
+    home = os.environ.get("JAVA_HOME")
+    return shutil.which("java", path=str(Path(home, "bin")) if home else None)
+
+
 def _why_no_jvm(log: IO[bytes]) -> str:
     if not (private.spark_home() / "bin" / "spark-submit").exists():
         return f"SPARK_HOME ({private.spark_home()}) holds no Spark. Correct it, or unset it."
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which("java", path=str(Path(home, "bin")) if home else None)
-    if java is None:
+    if (java := _java()) is None:
+        home = os.environ.get("JAVA_HOME")
         return f"Java was not found{f' in JAVA_HOME ({home})' if home else ''}. {INSTALL_JAVA}"
     banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
     version = re.search(r'version "(?:1\.)?(\d+)', banner)

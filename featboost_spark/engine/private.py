@@ -52,6 +52,11 @@ def running_jvm() -> Any:
     return SparkContext._jvm
 
 
+def gateway() -> Any:
+    """py4j's gateway to the JVM, which outlasts a context."""
+    return SparkContext._gateway
+
+
 def spark_home() -> Path:
     """The Spark that PySpark would start: SPARK_HOME, or else its own copy."""
     from pyspark.find_spark_home import _find_spark_home

@@ -12,6 +12,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext
 
 from featboost_spark.engine import in_process, jvm, private, standby
+from featboost_spark.engine.class_archive import ClassArchive
 from featboost_spark.engine.cluster import Cluster
 from featboost_spark.engine.failures import task_errors
 from featboost_spark.engine.interrupts import cancel_on_interrupt, ending_on_interrupt
@@ -34,6 +35,8 @@ _ON_THIS_MACHINE = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
+    # Larger results would be fetched from the block manager, over a socket to the same JVM.
+    "spark.task.maxDirectResultSize": "64m",
     "spark.sql.shuffle.partitions": str(os.cpu_count()),
     "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[2]),
 }
@@ -61,13 +64,16 @@ def spark_context(
             yield running
         return
     with ending_on_interrupt():
-        context = start_context(master, conf, paths)
+        archive = jvm.class_archive(_parse(master, conf), jvm.are_local(paths))
+        context = start_context(master, conf, paths, archive)
         try:
             cancel_on_interrupt(context)  # PySpark has just put its own handler in place.
             with task_errors():
                 yield context
         finally:
             private.stop_quickly(context)
+        if archive:
+            archive.write_if_due(private.gateway())
 
 
 @contextmanager
@@ -83,7 +89,10 @@ def open_cluster(master: str | None = None) -> Iterator[Cluster]:
 
 
 def start_context(
-    master: str | None = None, given: Sequence[str] = (), paths: Sequence[str] = ()
+    master: str | None = None,
+    given: Sequence[str] = (),
+    paths: Sequence[str] = (),
+    archive: ClassArchive | None = None,
 ) -> SparkContext:
     """A new context, with the `given` KEY=VALUE settings over the site's, and those over ours.
 
@@ -98,7 +107,7 @@ def start_context(
         early = {key: value for key, value in settings.items() if _READ_AT_LAUNCH.fullmatch(key)}
         _require_in_force(early, SparkConf())
     else:
-        private.connect_to_jvm(jvm.launch(settings, jvm.are_local(paths)))
+        private.connect_to_jvm(jvm.launch(settings, jvm.are_local(paths), archive))
     require_supported(private.running_jvm(), uses_arrow=not jvm.are_local(paths))
 
     conf = SparkConf()

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -25,10 +26,15 @@ _WITHOUT_ARROW = range(17, 24)
 
 def require_supported(jvm: Any, uses_arrow: bool = True) -> None:
     """Raise an error of one line if this JVM, its Spark and this Python cannot work together."""
+    if problem := conflict(*_versions(jvm), uses_arrow):
+        raise FeatBoostError(problem)
+
+
+@lru_cache(1)
+def _versions(jvm: Any) -> tuple[int, str]:
     java = jvm.java.lang.System.getProperty("java.specification.version")
     spark = getattr(getattr(jvm.org.apache.spark, "package$"), "MODULE$").SPARK_VERSION()
-    if problem := conflict(int(java.removeprefix("1.")), spark, uses_arrow):
-        raise FeatBoostError(problem)
+    return int(java.removeprefix("1.")), spark
 
 
 def conflict(java: int, spark: str | None = None, uses_arrow: bool = True) -> str | None:

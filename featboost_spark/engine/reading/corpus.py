@@ -82,9 +82,16 @@ def read_corpus(
 
 
 def documents_from_frame(
-    cluster: Cluster, frame: "DataFrame", columns: Columns, name: str = "DataFrame"
+    cluster: Cluster,
+    frame: "DataFrame",
+    columns: Columns,
+    name: str = "DataFrame",
+    spread_from: int = 0,
 ) -> Corpus:
-    """Read a DataFrame's rows. `name` stands for it in ids, sources and errors."""
+    """Read a DataFrame's rows. `name` stands for it in ids, sources and errors.
+
+    Under `spread_from` bytes, they stay in the frame's own partitions.
+    """
     from pyspark.sql.functions import lit, spark_partition_id
 
     selection = columns.resolve(frame.columns, name)
@@ -96,15 +103,17 @@ def documents_from_frame(
             for output, kept in selection.keep.items()
         }
     )
+    # A query may be slow to run again, and may then give other rows.
     runs, weights = frame_records.numbered_records(
-        cluster, frame, selection.names, lit(name), spark_partition_id()
+        cluster, frame, selection.names, lit(name), spark_partition_id(), read_once=True
     )
     if not any(weights):
         raise FeatBoostError(f"{name} is empty: it has no rows. Give one with documents in it.")
     tables = runs.map_partitions(
         lambda _, part: evenly_sized(to_documents(run, selection, schema, name) for _, run in part)
     )
-    tables = partitions.balanced(tables, sum(weights), max(weights))
+    if sum(weights) >= spread_from:
+        tables = partitions.balanced(tables, sum(weights), max(weights))
     return Corpus(tables, schema, [], frame.columns, bool(selection.label), uuid.uuid4().hex)
 
 

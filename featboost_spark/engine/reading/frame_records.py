@@ -35,13 +35,19 @@ def placed_rows(
 
 
 def numbered_records(
-    cluster: Cluster, frame: "DataFrame", names: Sequence[str], file: "Column", part: "Column"
+    cluster: Cluster,
+    frame: "DataFrame",
+    names: Sequence[str],
+    file: "Column",
+    part: "Column",
+    read_once: bool = False,
 ) -> tuple[Dataset[tuple[str, Records]], list[int]]:
     """The frame's rows by file, numbered in the order of its parts, and each partition's bytes.
 
-    One job counts the rows first.
+    One job counts the rows first. With `read_once`, it also keeps them in Spark's scratch folder.
     """
     runs = placed_rows(cluster, frame, file, part, *(frame[quoted(name)] for name in names))
+    runs = runs.cache(disk_only=True) if read_once else runs
     tallies = runs.map_partitions(
         lambda _, some: [[(place, rows.num_rows, rows.nbytes) for place, rows in some]]
     ).collect()

@@ -27,16 +27,15 @@ class MeaningColumns(PlainStep):
     @staticmethod
     def fit(table: WordTable, tokens: pa.ListArray, count: int) -> "MeaningColumns":
         """At most `count` columns, for texts like these."""
-        uses, vectors = table.cutter.uses(tokens), table.vectors(slice(None))
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-        sums, totals = table.sums(uses), uses.matrix(len(lengths)) @ lengths
+        uses = table.cutter.uses(tokens)
+        sums, totals = table.sums(uses), uses.matrix(len(table.lengths)) @ table.lengths
         sums, totals = sums[totals > 0], totals[totals > 0, None]
         # Each piece gives up its share of the mean, so a text's vector stays a plain sum.
         mean = (sums / totals).sum(axis=0) / max(len(sums), 1)
         centred = sums - totals * mean
         differ = np.linalg.norm(centred, axis=1) > 1e-4 * totals[:, 0]
         axes = principal_axes(unit_rows(centred[differ]), count).astype(np.float32)
-        own = WordTable.of(table.pieces, vectors @ axes - np.outer(lengths, mean @ axes))
+        own = table.projected(axes, mean)
 
         words, present = frequent_words(tokens)
         each = pa.ListArray.from_arrays(np.arange(len(words) + 1, dtype=np.int32), words)

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import resources
@@ -18,6 +19,7 @@ from featboost_spark.errors import FeatBoostError
 from featboost_spark.stages.meaning.pieces import PieceCutter, PieceUses
 
 _FILE_VERSION = 1
+_SLAB_ROWS = 512
 _LARGEST_CODE = 31  # Finer values change no result, and these pack into a smaller wheel.
 
 
@@ -45,6 +47,27 @@ class WordTable(PlainStep):
     def vectors(self, pieces: np.ndarray | slice) -> np.ndarray:
         """float32[pieces, dimensions]."""
         return self.codes[pieces] * self.scales[pieces, None]
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """float32[pieces]: the length of each vector."""
+        return np.concatenate([np.sqrt(np.einsum("ij,ij->i", v, v)) for _, v in self._slabs()])
+
+    def projected(self, axes: np.ndarray, mean: np.ndarray) -> "WordTable":
+        """The table on these axes, [dimensions, count], less `mean` times each piece's length."""
+        lengths, offset = self.lengths, mean @ axes
+        parts = [
+            WordTable.of(self.pieces[rows], vectors @ axes - np.outer(lengths[rows], offset))
+            for rows, vectors in self._slabs()
+        ]
+        codes, scales = zip(*((part.codes, part.scales) for part in parts), strict=True)
+        return WordTable(self.pieces, np.concatenate(codes), np.concatenate(scales))
+
+    def _slabs(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """The vectors, as many at a time as stay in the processor's cache."""
+        for first in range(0, len(self.codes), _SLAB_ROWS):
+            rows = slice(first, first + _SLAB_ROWS)
+            yield rows, self.vectors(rows)
 
     def sums(self, uses: PieceUses, unit: bool = False) -> np.ndarray:
         """float32[texts, dimensions]: each text's weighted sum, at length 1 if `unit`."""
