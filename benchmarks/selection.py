@@ -17,7 +17,7 @@ from featboost_spark.engine.session import start_context
 from featboost_spark.io.columns import Columns
 from featboost_spark.recipes.context import FitContext
 from featboost_spark.recipes.loading import load_recipe, parse_assignments
-from featboost_spark.recipes.pca_ga.build import fit_all_components
+from featboost_spark.recipes.pca_ga.build import fit_all_components, selection_sample
 from featboost_spark.stages.classifiers.estimator import classifier_for
 from featboost_spark.stages.genetic.estimator import GeneticSelector
 from featboost_spark.workflows.documents import load_documents
@@ -42,10 +42,10 @@ def main() -> None:
     documents = load_documents(train, test, seed, recipe.test_share).blocks
     _, terms, pca, _ = fit_all_components(documents, recipe, FitContext(seed))
     whole, width = pca.step, pca.findings["components"]
-    components = pca.apply(terms)
+    searched = selection_sample(pca.apply(terms), recipe)
 
     def selected(selector: GeneticSelector) -> np.ndarray:
-        return selector.setParams(seed=seed).fit_blocks(components).step.columns
+        return selector.setParams(seed=seed).fit_blocks(searched).step.columns
 
     def accuracy(columns: np.ndarray) -> float:
         pca.step = whole.keep(columns)

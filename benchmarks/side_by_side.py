@@ -29,7 +29,8 @@ AFTER_AUTO = ["transform", "predict", "evaluate", "explain"]
 COMMANDS = [*AFTER_AUTO, "phrases", "audit", "suggest", "experiment", "train-vectors"]
 INTERFACES = ["spark-submit", "python"]
 PEERS = ["mllib", "plain", "tuned", "fasttext"]
-ON_REQUEST = ["1-executor", "2-executors"]  # Pinned to a core each, under a 2 GB driver.
+EXECUTORS = ["1-executor", "2-executors"]  # Pinned to a core each, under a 2 GB driver.
+ON_REQUEST = [*EXECUTORS, "train-chunker"]
 ENCODER = "Xenova/all-MiniLM-L6-v2"
 FEATBOOST = [sys.executable, "-m", "featboost_spark"]
 
@@ -79,7 +80,7 @@ def mostly_unlabelled(source, folder):
     return folder / "pool.parquet"
 
 
-def contend(name, paths, folder, recipe, limit):
+def contend(name, paths, folder, options, limit):
     out, master = folder / name, ["--master", "local[2]"]
     job = [paths[0], *(["--test", paths[1]] if paths[1:] else []), "--out", out, "--overwrite"]
     if name in [*PEERS, "python"]:
@@ -87,18 +88,19 @@ def contend(name, paths, folder, recipe, limit):
         peer = [sys.executable, ROOT / "benchmarks/peers.py", name, *given]
         *cost, printed = measure(peer, limit=limit)
         return *cost, printed and json.loads(printed.splitlines()[-1])
-    if name in ON_REQUEST:
+    if name in EXECUTORS:
         with cluster(Path(tempfile.mkdtemp(dir=folder)), int(name[0]), pinned=True) as (
             url,
             workers,
         ):
-            options = ["--total-executor-cores", name[0]]
-            command = submit_command(url, "run", *job, "--recipe", recipe, options=options)
+            cores = ["--total-executor-cores", name[0]]
+            command = submit_command(url, "run", *job, "--recipe", options.recipe, options=cores)
             *cost, _ = measure(command, workers)
     elif name == "spark-submit":
         *cost, _ = measure([SPARK_HOME / "bin/spark-submit", *master, ROOT / "jobs/run.py", *job])
     else:
         new = [paths[-1], "--out", out, "--overwrite"]
+        size = str(options.size)
         pool = name == "suggest" and mostly_unlabelled(paths[0], folder)
         arguments = {
             "transform": [name, folder / "auto", *new],
@@ -108,11 +110,12 @@ def contend(name, paths, folder, recipe, limit):
             "phrases": [name, *new],
             "audit": [name, paths[0], *new[1:]],
             "suggest": [name, pool, "--count", "100", *new[1:]],
-            "train-vectors": [name, paths[0], "--encoder", ENCODER, *new[1:]],
-            "experiment": [name, "compare", *job, "--size", "1000"],
+            "train-vectors": [name, paths[0], "--encoder", ENCODER, "--texts", size, *new[1:]],
+            "train-chunker": [name, *options.conll, *new[1:]],
+            "experiment": [name, "compare", *job, "--size", size],
         }.get(name, ["run", *job, "--recipe", name])
         # Without a master, a small job starts no JVM.
-        small = name in (*AFTER_AUTO, "phrases")
+        small = name in (*AFTER_AUTO, "phrases", "train-chunker")
         *cost, _ = measure([*FEATBOOST, *arguments, *([] if small else master)])
     metrics = out / "metrics.json"
     return *cost, json.loads(metrics.read_text()) if metrics.exists() else {}
@@ -124,6 +127,10 @@ def main():
     parser.add_argument("corpus", type=Path)
     parser.add_argument("names", nargs="*", help=", ".join(usual + ON_REQUEST))
     parser.add_argument("--recipe", default="auto", help="for the separate executors")
+    parser.add_argument(
+        "--size", type=int, default=1000, help="the documents that experiment and train-vectors use"
+    )
+    parser.add_argument("--conll", nargs="+", default=[], help="the files for train-chunker")
     parser.add_argument("--stages", action="store_true", help="also print seconds by stage")
     parser.add_argument(
         "--stop-at", type=float, default=math.inf, help="times auto's seconds, for peers"
@@ -134,7 +141,7 @@ def main():
     print(f"{arguments.corpus.name:14} seconds  net of start     GB   features  accuracy  macro-F1")
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.names or usual:
-            seconds, memory, found = contend(name, paths, Path(folder), arguments.recipe, limit)
+            seconds, memory, found = contend(name, paths, Path(folder), arguments, limit)
             limit = seconds * arguments.stop_at if name == "auto" else limit
             if found is None:
                 print(f"{name:14}{seconds:8.1f}, and stopped unfinished", flush=True)

@@ -87,6 +87,12 @@ def fraction(hashes: np.ndarray) -> np.ndarray:
     return (hashes >> np.uint64(11)) / 2.0**53
 
 
+def distinct(values: np.ndarray) -> np.ndarray:
+    """The different values, ascending."""
+    # Asked for the counts, NumPy sorts. Otherwise it fills a hash set, which is far slower.
+    return np.unique(values, return_counts=True)[0]
+
+
 def bucket(hashes: np.ndarray, buckets: int) -> np.ndarray:
     """Which of so many equal, ordered ranges each hash lies in."""
     return np.minimum((fraction(hashes) * buckets).astype(np.int64), buckets - 1)

@@ -22,14 +22,16 @@ class ClassArchive:
         folder = os.getenv("NUMBA_CACHE_DIR") or Path(__file__).parent / "__pycache__"
         name = f"{_PREFIX}{hashlib.sha256(stamp.encode()).hexdigest()[:16]}.jsa"
         self.path = Path(folder, name).absolute()
-        self._is_due = not self.path.exists() and os.access(folder, os.W_OK)
+        with suppress(OSError):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._is_due = os.access(folder, os.W_OK | os.X_OK) and not self.path.exists()
 
     @property
     def java_option(self) -> str:
         """What makes the JVM read the archive, or prepare to write it; "" for neither."""
         if self._is_due:
             return "-XX:+RecordDynamicDumpInfo"
-        is_usable = self.path.is_file() and self.path.stat().st_size
+        is_usable = os.access(self.path, os.R_OK) and self.path.stat().st_size
         return f'"-XX:SharedArchiveFile={self.path}"' if is_usable else ""
 
     def give_up(self) -> None:

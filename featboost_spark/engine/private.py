@@ -52,6 +52,12 @@ def running_jvm() -> Any:
     return SparkContext._jvm
 
 
+def remember_classes(context: SparkContext) -> None:
+    """Look up once the classes that every RDD needs. py4j would search all the jars each time."""
+    for name in ("PythonRDD", "PythonUtils", "SimplePythonFunction"):
+        setattr(context._jvm, name, getattr(context._jvm, name))
+
+
 def gateway() -> Any:
     """py4j's gateway to the JVM, which outlasts a context."""
     return SparkContext._gateway

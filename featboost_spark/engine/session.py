@@ -120,9 +120,11 @@ def start_context(
         conf.setIfMissing(key, value)
     _choose_executors_python(conf, submitted)
     try:
-        return SparkContext(conf=conf)
+        context = SparkContext(conf=conf)
     except Py4JJavaError as error:
         raise FeatBoostError(f"Spark did not start: {error.java_exception.getMessage()}") from error
+    private.remember_classes(context)
+    return context
 
 
 @contextmanager

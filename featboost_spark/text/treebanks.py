@@ -36,7 +36,7 @@ Sentence = list[Token]
 
 
 class Annotated(NamedTuple):
-    """Sentences as a stream with gaps (see `TokenStream`). The arrays hold a value for each token."""
+    """Sentences as a stream with gaps (see `TokenStream`). Each array has a value a token."""
 
     words: pa.StringArray
     numbers: np.ndarray

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from featboost_spark.core.block import COPY, HASH, ROLES, TEST, TEXT, Block, stack, stack_blocks
 from featboost_spark.core.compiled import without_allocation
-from featboost_spark.core.hashing import draw
+from featboost_spark.core.hashing import distinct, draw
 from featboost_spark.core.key_table import NO_KEY
 from featboost_spark.engine.arranging import Size
 from featboost_spark.engine.dataset import Dataset
@@ -112,7 +112,7 @@ def _links(rows: Block, part: int, parts: int) -> Block:
     is_test = rows[_NODE] >> _HASH_BITS == TEST_STRATUM
     matches, *scratch = np.full((3, len(owners)), -1)
     _match(sorted_keys, owners, rows[_SKETCH], is_test, matches, *scratch)
-    pairs = np.unique(owners[matches >= 0] << 32 | matches[matches >= 0])
+    pairs = distinct(owners[matches >= 0] << 32 | matches[matches >= 0])
     followers, leaders = pairs >> 32, pairs & 0xFFFFFFFF
     mutual = ~is_test[followers]
     sources = np.concatenate([leaders, followers[mutual]])

@@ -20,7 +20,7 @@ from featboost_spark.core.block import (
     stack,
     stack_blocks,
 )
-from featboost_spark.core.hashing import bucket, hash_strings
+from featboost_spark.core.hashing import bucket, distinct, hash_strings
 from featboost_spark.core.model import PREDICTION
 from featboost_spark.engine.blocks import Blocks, add_each
 from featboost_spark.validation.scoring import Tally, score_tally
@@ -36,8 +36,8 @@ def count_repeated_ids(data: Blocks) -> dict[str, Any]:
             yield part, rows[ID]
 
     def count(group: tuple[int, list[pa.Array]]) -> tuple[int, list[str]]:
-        distinct, copies = pc.value_counts(stack(group[1])).flatten()
-        repeated = distinct.filter(pc.greater(copies, 1)).sort()
+        ids, copies = pc.value_counts(stack(group[1])).flatten()
+        repeated = ids.filter(pc.greater(copies, 1)).sort()
         return len(repeated), repeated[:EXAMPLES].to_pylist()
 
     counted = data.dataset.flat_map(scatter).group(parts).map(count).collect()
@@ -69,7 +69,7 @@ def count_copies(predicted: Blocks) -> tuple[dict[str, int], dict[str, Any] | No
             return stack([np.zeros(0, np.uint64), *(b[name] for b in blocks if b.role == TRAIN)])
 
         sets = stack([block[COPY] for block in blocks])
-        counts, tally = Counter(near_copies=len(sets) - len(np.unique(sets))), Tally()
+        counts, tally = Counter(near_copies=len(sets) - len(distinct(sets))), Tally()
         if tests := [block for block in blocks if block.role == TEST]:
             test = stack_blocks(tests)
             copied = np.isin(test[COPY], of_training(COPY))

@@ -141,6 +141,7 @@ print(json.dumps([(s.settings.model_dump_json(), outputs(m, frame)) for s, m in 
 """
 
 
+@pytest.mark.cluster
 def test_every_stage_and_model_loads_in_a_fresh_process(frame, fitted, tmp_path):
     frame.write.parquet(str(tmp_path / "frame"))
     Pipeline(stages=STAGES).save(str(tmp_path / "unfitted"))

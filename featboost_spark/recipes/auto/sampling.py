@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from featboost_spark.core.block import HASH, LABEL, TEXT, TRAIN, UNLABELLED, Block
-from featboost_spark.core.hashing import draw, hash_strings, string_bytes
+from featboost_spark.core.hashing import distinct, draw, hash_strings, string_bytes
 from featboost_spark.engine.blocks import Blocks
 from featboost_spark.recipes.auto.settings import AutoSettings
 from featboost_spark.text.pages import as_pages
@@ -25,7 +25,7 @@ def measure(data: Blocks) -> dict[str, Any]:
         return words, np.array([size, 0] if block.role == TRAIN else [0, size])
 
     words, sizes = data.reduce(
-        of_block, lambda a, b: (np.union1d(a[0], b[0])[:_MOST_WORDS], a[1] + b[1])
+        of_block, lambda a, b: (distinct(np.append(a[0], b[0]))[:_MOST_WORDS], a[1] + b[1])
     )
     text_bytes = dict(zip((TRAIN, UNLABELLED), sizes.tolist(), strict=True))
     return {"distinct_words": len(words), "text_bytes": text_bytes}

@@ -45,8 +45,7 @@ def build(documents: Blocks, recipe: PcaGaRecipe, context: FitContext) -> Fitted
     stages, terms, pca, findings = fit_all_components(documents, recipe, context)
     splits = None
     if documents.target:
-        most = recipe.selection_rows
-        sample = terms.sample(most, "selection", only=TRAIN) if most else terms
+        sample = selection_sample(terms, recipe)
         components = pca.apply(sample).drop("terms")
         selection = context.fit("genetic", genetic_selector(recipe), components)
         count = len(selection.step.columns)
@@ -88,6 +87,12 @@ def _ranked(rows: Blocks, components: Projection, ridge: float) -> np.ndarray:
     centred = by_class.toarray() - np.outer(rows.counts.class_counts / count, total)
     squares = count * components.statistics["variance"].to_numpy()
     return by_own_merit((centred.astype(np.float32) @ components.weights).T, squares + ridge)
+
+
+def selection_sample(rows: Blocks, recipe: PcaGaRecipe) -> Blocks:
+    """The rows, with only those of the training rows that the search learns from."""
+    most = recipe.selection_rows
+    return rows.sample(most, "selection", only=TRAIN) if most else rows
 
 
 def genetic_selector(recipe: PcaGaRecipe) -> GeneticSelector:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from featboost_spark.core.block import HASH, ID, Block, stack_blocks
+from featboost_spark.core.hashing import distinct
 from featboost_spark.core.step import Step
 from featboost_spark.core.tags import saved_as
 from featboost_spark.core.vectors import Matrix, as_dense, as_sparse
@@ -94,13 +95,13 @@ class Filling(Step):
         found = ranking.places >= 0
         weights, counts = ranking.weights[found], found.sum(axis=1)
         starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
-        distinct, which = np.unique(ranking.places[found], return_inverse=True)
-        if len(distinct) < len(candidates):
-            candidates = candidates.take(candidates[PLACE].searchsorted(distinct))
+        places, which = np.unique(ranking.places[found], return_inverse=True)
+        if len(places) < len(candidates):
+            candidates = candidates.take(candidates[PLACE].searchsorted(places))
         shares = weights
         if self.settings.average:
             shares = weights / np.repeat((ranking.weights * found).sum(axis=1), counts)
-        sums = sparse.csr_matrix((shares, which, starts), (len(found), len(distinct)))
+        sums = sparse.csr_matrix((shares, which, starts), (len(found), len(places)))
         listed = pa.StructArray.from_arrays([candidates[ID].take(which), weights], ["id", "weight"])
         filled = self._combine(own, sums @ candidates[VALUES])
         return filled, pa.ListArray.from_arrays(starts, listed)
@@ -128,7 +129,7 @@ class Filling(Step):
 
 def wanted_places(ranking: Ranking) -> list[tuple[int, np.ndarray]]:
     """The distinct candidates, by shard, in ascending order."""
-    places = np.unique(ranking.places[ranking.places >= 0])
+    places = distinct(ranking.places[ranking.places >= 0])
     shards, firsts = np.unique(places >> SHARD_BITS, return_index=True)
     return list(zip(shards.tolist(), np.split(places, firsts[1:]), strict=False))
 

@@ -6,7 +6,7 @@ variables, and it sends only how far it moved from that common start.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,10 +27,20 @@ _PASSES = 2
 _LOOSEST, _TIGHTEST, _LARGE_SHARD_BYTES = 0.11, 0.015, 100_000_000
 
 
-class _ShardResult(NamedTuple):
+class _Message(NamedTuple):
+    """What a shard sends to one partition: a slice of its move, and to its own, its dual too."""
+
     shard: int
-    dual: sparse.csr_matrix  # [the shard's rows, outputs]
-    move: np.ndarray  # [features + 1, outputs]
+    move: np.ndarray  # Some rows of [features + 1, outputs].
+    dual: sparse.csr_matrix | None  # [the shard's rows, outputs]
+
+
+class _Received(NamedTuple):
+    """One slice of all the shards' moves, summed; and the dual variables of one shard."""
+
+    move: np.ndarray
+    shard: int
+    dual: sparse.csr_matrix | None
 
 
 def solve_by_consensus(
@@ -51,9 +61,10 @@ def solve_by_consensus(
     earlier = None
     for number in range(most_rounds):
         shared = rows.cluster.share(start)
-        advance = partial(_advance, descend, shared, stiffness, number)
-        results = inputs.map_partitions(advance).cache(disk_only=True)
-        total += _summed_moves(results, shards)
+        advance = partial(_advance, descend, shared, shards, stiffness, number)
+        # Executors sum the moves, so that the driver receives only the total.
+        results = inputs.map_partitions(advance).group(shards).map(_receive).cache(disk_only=True)
+        total += np.concatenate(results.map(lambda result: result.move).collect())
         shared.drop_copies()
         if earlier:
             earlier.release()
@@ -75,11 +86,12 @@ def solve_by_consensus(
 def _advance(
     descend: Descent,
     start: Shared[np.ndarray],
+    shards: int,
     stiffness: float,
     number: int,
     shard: int,
     inputs: Iterable[tuple[list[Block], sparse.csr_matrix | None]],
-) -> Iterator[_ShardResult]:
+) -> Iterator[tuple[int, _Message]]:
     [(pieces, kept)] = inputs
     block = in_order(pieces)
     pieces.clear()
@@ -87,18 +99,11 @@ def _advance(
     dual = np.zeros(shape, np.float32) if kept is None else kept.toarray()
     move = descend(block, stiffness, number, start.value, dual, _PASSES)
     move -= start.value
-    yield _ShardResult(shard, sparse.csr_matrix(dual), move)
+    for place, part in enumerate(np.array_split(move, shards)):
+        yield place, _Message(shard, part, sparse.csr_matrix(dual) if place == shard else None)
 
 
-def _summed_moves(results: Dataset[_ShardResult], shards: int) -> np.ndarray:
-    """Each executor sums one slice of the weights, so that the driver receives only the total."""
-
-    def slices(result: _ShardResult) -> Iterator[tuple[int, tuple[int, np.ndarray]]]:
-        for place, part in enumerate(np.array_split(result.move, shards)):
-            yield place, (result.shard, part)
-
-    def total(group: tuple[int, list[tuple[int, np.ndarray]]]) -> np.ndarray:
-        parts = dict(group[1])
-        return np.sum([parts[shard] for shard in sorted(parts)], axis=0)
-
-    return np.concatenate(results.flat_map(slices).group(shards).map(total).collect())
+def _receive(group: tuple[int, list[_Message]]) -> _Received:
+    place, messages = group[0], sorted(group[1], key=lambda message: message.shard)
+    moves = reduce(np.add, (message.move for message in messages))
+    return _Received(moves, place, messages[place].dual)

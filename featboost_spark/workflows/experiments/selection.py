@@ -6,7 +6,11 @@ import numpy as np
 
 from featboost_spark.core.block import TEST
 from featboost_spark.engine.blocks import Blocks
-from featboost_spark.recipes.pca_ga.build import fit_all_components, genetic_selector
+from featboost_spark.recipes.pca_ga.build import (
+    fit_all_components,
+    genetic_selector,
+    selection_sample,
+)
 from featboost_spark.recipes.pca_ga.settings import PcaGaRecipe
 from featboost_spark.stages.classifiers.estimator import classifier_for
 from featboost_spark.workflows.experiments import plots
@@ -75,7 +79,7 @@ def _select(
         _, terms, pca, _ = fit_all_components(documents, recipe, study.context)
         components = pca.apply(terms).drop("terms").compute()
         search = genetic_selector(recipe).setParams(outputCol="features")
-        selector = study.fit(search, components)
+        selector = study.fit(search, selection_sample(components, recipe))
         found = selector.findings
         figures = {
             "alpha": pca.findings["alpha"],
