@@ -128,6 +128,7 @@ def cluster_of(frame: DataFrame) -> Cluster:
     """A new `Cluster` on a classic DataFrame's Spark, unless that Spark cannot run FeatBoost."""
     context = frame.sparkSession.sparkContext
     require_supported(private.jvm(context))
+    private.remember_classes(context)
     return Cluster(context)
 
 

@@ -7,11 +7,14 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from py4j.protocol import Py4JError
 from pyspark import RDD, Broadcast, SparkContext
+from pyspark.serializers import NoOpSerializer
 
 if TYPE_CHECKING:  # The JVM can start before these have loaded.
     import pyarrow as pa
     from pyspark.ml.param import Param, Params
+    from pyspark.sql import DataFrame
     from pyspark.sql.types import DataType
 
 
@@ -104,6 +107,20 @@ def shuffled_together(rdd: RDD) -> RDD:
 def fill_cache(rdd: RDD) -> None:
     """Compute a persisted RDD. The public `count` would send it all to Python a second time."""
     rdd._jrdd.count()
+
+
+def arrow_batches(frame: DataFrame) -> RDD[bytes] | None:
+    """The frame's rows as Arrow record batches without a schema; None if this Spark cannot say.
+
+    The public `mapInArrow(...).rdd` passes them through a second Python worker, and pickles them.
+    """
+    try:
+        batches = frame._jdf.toArrowBatchRdd().toJavaRDD()
+    except Py4JError as error:
+        if type(error) is not Py4JError:  # The query's own error, and not a missing method.
+            raise
+        return None
+    return RDD(batches, frame.sparkSession.sparkContext, NoOpSerializer())
 
 
 def broadcast_file(broadcast: Broadcast) -> Path:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 # Spark 3.5 limits an Arrow batch by its rows alone, 10,000 by default. Short rows keep a batch
 # small without a change to the session's settings, which other threads share.
 _ROW_BYTES = 8 << 10
+_PLAIN_TYPES = {"string", "binary", "boolean", "int", "bigint", "float", "double"}
+_LARGE_STRINGS = "spark.sql.execution.arrow.useLargeVarTypes"
 
 
 def quoted(name: str) -> str:
@@ -33,6 +35,8 @@ def frame_tables(frame: DataFrame) -> RDD[pa.Table]:
             yield pa.record_batch({"message": pa.array([_encode(pa.table(batch))], pa.binary())})
 
     require_supported(private.running_jvm())
+    if (schema := _plain_schema(frame)) and (batches := private.arrow_batches(frame)):
+        return batches.map(lambda data: pa.table(pa.ipc.read_record_batch(data, schema)))
     messages = frame.mapInArrow(encode_batches, "message binary")
     return messages.rdd.map(lambda row: pa.ipc.open_stream(bytes(row[0])).read_all())
 
@@ -45,6 +49,14 @@ def tables_frame(tables: RDD[pa.Table], schema: StructType) -> DataFrame:
     spark = SparkSession.builder.getOrCreate()
     frame = spark.createDataFrame(tables.flatMap(_cut), "piece binary", verifySchema=False)
     return frame.mapInArrow(_joined, schema)
+
+
+def _plain_schema(frame: DataFrame) -> pa.Schema | None:
+    """The frame's Arrow schema, if every version of Spark lays its columns out alike."""
+    is_large = frame.sparkSession.conf.get(_LARGE_STRINGS, "false") or ""
+    if is_large.lower() != "false" or not {kind for _, kind in frame.dtypes} <= _PLAIN_TYPES:
+        return None
+    return pa.schema((field.name, private.arrow_type(field.dataType)) for field in frame.schema)
 
 
 def _encode(table: pa.Table) -> bytes:
