@@ -47,15 +47,14 @@ class ClassArchive:
             return
         unfinished = self.path.with_suffix(f".{os.getpid()}")
         try:
-            for older in self.path.parent.glob(f"{_PREFIX}*"):
-                if older.stem != self.path.stem:
-                    older.unlink(missing_ok=True)
             _run_command(gateway, "vmCds", "dynamic_dump", f'"{unfinished}"')
             unfinished.replace(self.path)
         except Exception:  # Such as a Java before 17, or a full disk. The command's work is done.
-            self.give_up()
-        finally:
-            unfinished.unlink(missing_ok=True)
+            if not self.path.exists():  # Otherwise another command was quicker.
+                self.give_up()
+        with suppress(OSError):  # Also what an interrupted command left unfinished.
+            for other in set(self.path.parent.glob(f"{_PREFIX}*")) - {self.path}:
+                other.unlink()
 
 
 def _run_command(gateway: Any, command: str, *arguments: str) -> None:

@@ -54,8 +54,16 @@ def test_a_java_that_cannot_write_one_is_asked_once_and_a_new_spark_again(laptop
     os.utime(jars, (1, 1))
     second = ClassArchive(sys.executable, jars)
     assert second.java_option
+    second.path.with_suffix(".123").touch()  # As after Ctrl-C.
     second.write_if_due(gateway=None)
     assert list(second.path.parent.iterdir()) == [second.path]
+
+
+def test_a_failure_leaves_the_archive_of_a_quicker_command(laptop):
+    archive = ClassArchive(sys.executable, laptop)
+    archive.path.write_bytes(b"whole")
+    archive.write_if_due(gateway=None)
+    assert archive.path.read_bytes() == b"whole"
 
 
 def test_a_cache_that_cannot_be_written_means_no_archive(laptop):
