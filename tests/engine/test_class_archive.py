@@ -74,7 +74,9 @@ def test_a_cache_that_cannot_be_written_means_no_archive(laptop):
 @pytest.mark.cluster
 def test_the_first_success_writes_the_archive_and_a_damaged_one_is_dropped(laptop):
     def command(*arguments):
-        done = subprocess.run([sys.executable, "-c", COMMAND, *arguments], capture_output=True)
+        # The JVM that meets the damaged archive leaves its crash log in the working folder.
+        line = [sys.executable, "-c", COMMAND, *arguments]
+        done = subprocess.run(line, capture_output=True, cwd=laptop)
         return done.returncode, done.stdout.split()
 
     archive = jvm.class_archive({}, True).path
